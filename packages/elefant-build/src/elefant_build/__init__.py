@@ -1,0 +1,1 @@
+"""Compiles the C of an Elefant plugin. Needed only at build time."""

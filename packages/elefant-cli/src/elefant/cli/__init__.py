@@ -1,0 +1,1 @@
+"""The ``elefant`` program. It reaches every model and kernel through the registry."""

@@ -1,0 +1,5 @@
+import sys
+
+from elefant.cli.main import main
+
+sys.exit(main())

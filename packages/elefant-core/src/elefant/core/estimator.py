@@ -1,0 +1,176 @@
+"""scikit-learn's estimator contract, for the model packages.
+
+This is the one module that imports scikit-learn, which the extra ``elefant-core[models]`` brings.
+"""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    OutlierMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from elefant.core import checks
+from elefant.core.checks import Array
+from elefant.core.data import Data, as_objects, as_vectors, holds_objects, is_sparse
+from elefant.core.model import Model
+from elefant.core.solver import Result
+
+__all__ = [
+    "ClassifierMixin",
+    "ConvergenceWarning",
+    "Estimator",
+    "OutlierMixin",
+    "RegressorMixin",
+    "TransformerMixin",
+    "class_weights",
+    "random_generator",
+]
+
+
+class Estimator(Model, BaseEstimator):
+    """A model of rows. Its mixins go before it: ``class Mine(ClassifierMixin, Estimator)``."""
+
+    if TYPE_CHECKING:
+        n_features_in_: int
+
+    __repr__ = BaseEstimator.__repr__
+
+    def _begin_fit(self, X: object, takes: str = "vectors", *, keep_float32: bool = False) -> Data:
+        """Forget any earlier fit, and check the training rows, which may share X's memory.
+
+        ``takes`` is as in ``Kernel``.
+        """
+        self._clear_caches()
+        for name in [name for name in vars(self) if _is_fitted_attribute(name)]:
+            delattr(self, name)
+        if takes == "objects" or (takes == "any" and holds_objects(X)):
+            return _non_empty(as_objects(X))
+        return self._check_vectors(X, reset=True, keep_float32=keep_float32)
+
+    def _check_rows(self, X: object, *, keep_float32: bool = False) -> Data:
+        """Check that the model is fitted, and that ``X`` is like its training rows."""
+        self._require_fitted()
+        if not hasattr(self, "n_features_in_"):
+            return as_objects(X)
+        return self._check_vectors(X, reset=False, keep_float32=keep_float32)
+
+    def _check_labels(self, y: object, length: int) -> tuple[Array, Array]:
+        """The sorted classes, and each row's position among them."""
+        labels = self._check_column(y, length)
+        if labels.dtype.kind == "f":
+            checks.finite("y", labels)
+        if labels.dtype.kind == "O":
+            for row, label in enumerate(labels):
+                if label is None or (isinstance(label, float) and np.isnan(label)):
+                    raise ValueError(f"y is missing ({label}) at position {row}")
+        if labels.dtype.kind not in "biuU":
+            check_classification_targets(labels)
+        return np.unique(labels, return_inverse=True)
+
+    def _check_targets(self, y: object, length: int, *, several: bool = False) -> Array:
+        """Finite float targets: a vector, or with ``several`` perhaps a matrix."""
+        if several and y is not None and not is_sparse(y) and np.asarray(y).ndim == 2:
+            targets = _one_for_each_row(np.asarray(y), length)
+        else:
+            targets = self._check_column(y, length)
+        return checks.finite("y", checks.floats("y", targets))
+
+    def _warn_unless_converged(self, result: Result, advice: str) -> None:
+        """Say so, and what might help, if a solver did not meet its tolerance."""
+        if not result.converged:
+            gap = "" if result.gap is None else f" with a gap of {result.gap:.3g}"
+            warnings.warn(
+                f"{type(self).__name__} did not converge: {result.status} after "
+                f"{result.iterations} iterations{gap}; {advice}",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        # A fit that failed may have got as far as recording its input.
+        described = {"n_features_in_", "feature_names_in_"}
+        return any(_is_fitted_attribute(name) and name not in described for name in vars(self))
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
+
+    def _check_vectors(self, X: Any, *, reset: bool, keep_float32: bool) -> Data:
+        data = _non_empty(as_vectors(X, keep_float32=keep_float32))
+        if reset and isinstance(X, np.ndarray):
+            self.n_features_in_ = data.shape[1]
+        elif not (
+            isinstance(X, np.ndarray)
+            and data.shape[1] == self.n_features_in_
+            and not hasattr(self, "feature_names_in_")
+        ):
+            # Only column names and mismatches need scikit-learn, which takes long on one row.
+            named = X if hasattr(X, "columns") else data
+            validate_data(self, named, reset=reset, skip_check_array=True)
+        return data
+
+    def _check_column(self, y: object, length: int) -> Array:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"
+        return _one_for_each_row(np.asarray(y if plain else column_or_1d(y, warn=True)), length)
+
+
+def class_weights(given: object, classes: Array, totals: Array) -> Array:
+    """One factor for each class, from None, ``"balanced"`` or a mapping of some labels.
+
+    ``totals`` is the sum of each class's sample weights.
+    """
+    if given is None:
+        return np.ones(len(classes))
+    if isinstance(given, str):
+        checks.choice("class_weight", given, ["balanced"])
+        present = totals > 0
+        return np.asarray(totals.sum() / present.sum() / np.where(present, totals, np.inf))
+    if not isinstance(given, dict):
+        raise TypeError(f"class_weight={given!r} must be None, 'balanced' or a dict")
+    labels = classes.tolist()
+    unknown = [label for label in given if label not in labels]
+    # A fold may lack a class; a label is a mistake only if some class is left without a weight.
+    if unknown and any(label not in given for label in labels):
+        raise ValueError(f"class_weight names {unknown[0]!r}, but the classes are {labels}")
+    return np.array(
+        [checks.number(f"class_weight[{c!r}]", given.get(c, 1.0), at_least=0) for c in labels]
+    )
+
+
+def random_generator(random_state: Any) -> np.random.Generator:
+    """A generator for None, a seed, a ``Generator`` or a ``RandomState``."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31, size=4))
+    return np.random.default_rng(random_state)
+
+
+def _is_fitted_attribute(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("__")
+
+
+def _non_empty(data: Data) -> Data:
+    for length, unit in zip(data.shape, ("sample", "feature"), strict=False):
+        if length == 0:
+            raise ValueError(
+                f"X has 0 {unit}(s) (shape={data.shape}) while a minimum of 1 is required."
+            )
+    return data
+
+
+def _one_for_each_row(y: Array, length: int) -> Array:
+    if len(y) != length:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {length} and {len(y)}")
+    return y

@@ -1,0 +1,32 @@
+/* What Python calls in elefant-svm. */
+#pragma once
+#include <elefant/simd.h>
+
+/* The variables of a kernel QP. Those before `split` are one group, and the rest another. */
+typedef struct {
+    int64_t count;
+    int64_t split;
+    double *x;
+    double *gradient;
+    const double *lower;
+    const double *upper;
+} Variables;
+
+/* For each group, writes the lowest gradient of a variable that can rise, the highest of one that
+ * can fall, and the level that the gradients of free variables share. Returns the largest
+ * violation, or NaN if a gradient is not finite. */
+double examine(const Variables *variables, double *levels);
+
+/* Takes at most `most_steps` pair steps, until the violation is within `tolerance`, and returns
+ * their number. `matrix` is the variables' Hessian, as floats if `single`; its rows are `stride`
+ * apart, with at least 8 readable values after each. `workspace` holds 3 * count values. */
+int64_t pair_steps(const Variables *variables, const void *matrix, bool single, int64_t stride,
+                   double tolerance, int64_t most_steps, double *workspace);
+
+/* out[j] += the sum over i of weights[i] * store[slots[i] * stride + j], for begin <= j < end */
+void TYPED(add_rows)(const real *store, int64_t stride, const int64_t *slots, const double *weights,
+                     int64_t count, int64_t begin, int64_t end, double *out);
+
+/* For each row of one-against-one decisions, adds up each class's wins and its margins. */
+void count_votes(const double *decisions, int64_t rows, int64_t classes, double *votes,
+                 double *margins);
