@@ -1,0 +1,1 @@
+"""Minimisers for smooth functions."""
