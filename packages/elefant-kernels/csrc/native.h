@@ -25,7 +25,15 @@ typedef struct {
     int64_t column_end;
 } Tile;
 
-typedef enum { BASE_DOT, BASE_DISTANCE } Base;
+/* Each is a sum over the features. Only the first two take sparse rows. */
+typedef enum {
+    BASE_DOT,
+    BASE_DISTANCE,
+    BASE_MANHATTAN,
+    BASE_CHI_SQUARED,
+    BASE_HARMONIC,
+    BASE_MINIMUM
+} Base;
 
 typedef enum {
     SHAPE_IDENTITY,
@@ -41,7 +49,7 @@ typedef enum {
     SHAPE_RATIONAL_QUADRATIC
 } Shape;
 
-/* A kernel as a function of a base quantity: the dot product or the squared distance. */
+/* A kernel as a function of a base quantity, such as the squared distance. */
 typedef struct {
     Base base;
     Shape shape;

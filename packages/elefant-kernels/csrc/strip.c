@@ -1,4 +1,4 @@
-/* Dot products and squared distances, for dense and sparse rows.
+/* Dot products, squared distances and other sums over the features, for dense and sparse rows.
  *
  * The columns are packed once, when they are bound. A BLAS call would pack them again for every
  * tile, and could not take differences or apply the kernel while the values are still in L1.
@@ -11,8 +11,6 @@
 enum { MOST_DIRECT_FEATURES = 24 };
 /* A squared distance below this share of the two norms has lost too many digits to cancellation. */
 static const real CANCELLED = sizeof(real) == 4 ? 0x1p-5 : 0x1p-12;
-
-typedef enum { TERM_PRODUCT, TERM_SQUARED_DIFFERENCE } Term;
 
 int64_t TYPED(panel_width)(void) {
     return PANEL;
@@ -43,12 +41,27 @@ void TYPED(pack_panels)(const Points *points, real *restrict panels) {
     }
 }
 
-INLINE realv add_term(const Term term, const realv sum, const real x, const realv y) {
-    return term == TERM_PRODUCT ? sum + x * y : sum + (x - y) * (x - y);
+INLINE realv add_term(const Base term, const realv sum, const real x, const realv y) {
+    /* Added to a denominator, so that 0 / 0 gives 0. */
+    const real tiny = sizeof(real) == 4 ? 0x1p-126 : 0x1p-1022;
+    switch (term) {
+    case BASE_DISTANCE:
+        return sum + (x - y) * (x - y);
+    case BASE_MANHATTAN:
+        return sum + vabs(x - y);
+    case BASE_CHI_SQUARED:
+        return sum + (x - y) * ((x - y) / (x + y + tiny));
+    case BASE_HARMONIC:
+        return sum + 2 * (x * y) / (x + y + tiny);
+    case BASE_MINIMUM:
+        return sum + vmin(vsplat(x), y);
+    default:
+        return sum + x * y;
+    }
 }
 
 /* `term` and `height` are constants at each call. */
-INLINE void dense_against_panel(const Term term, const int height, const real *restrict rows,
+INLINE void dense_against_panel(const Base term, const int height, const real *restrict rows,
                                 const int64_t features, const real *restrict panel,
                                 real *restrict out, const int64_t stride) {
     realv sums[HEIGHT][PANEL_VECTORS];
@@ -79,7 +92,7 @@ INLINE void dense_against_panel(const Term term, const int height, const real *r
     }
 }
 
-INLINE void dense_strip(const Term term, const Points *rows, const Points *columns, Strip *strip) {
+INLINE void dense_strip(const Base term, const Points *rows, const Points *columns, Strip *strip) {
     const int64_t features = rows->features;
     const int64_t width = strip->width;
     const real *first = (const real *)rows->values + strip->row * features;
@@ -209,18 +222,27 @@ static void products_to_distances(const Points *rows, const Points *columns, Str
 void TYPED(compute_strip)(const Points *rows, const Points *columns, const Base base,
                           Strip *strip) {
     const bool dense = rows->starts == NULL;
-    if (dense && base == BASE_DISTANCE && rows->features <= MOST_DIRECT_FEATURES) {
-        dense_strip(TERM_SQUARED_DIFFERENCE, rows, columns, strip);
-        return;
-    }
+    const bool expanded =
+        base == BASE_DISTANCE && (!dense || rows->features > MOST_DIRECT_FEATURES);
     if (dense) {
-        dense_strip(TERM_PRODUCT, rows, columns, strip);
+#define SUM_OF(term)                                                                               \
+    case term:                                                                                     \
+        dense_strip(term, rows, columns, strip);                                                   \
+        break
+        switch (expanded ? BASE_DOT : base) {
+            SUM_OF(BASE_DOT);
+            SUM_OF(BASE_DISTANCE);
+            SUM_OF(BASE_MANHATTAN);
+            SUM_OF(BASE_CHI_SQUARED);
+            SUM_OF(BASE_HARMONIC);
+            SUM_OF(BASE_MINIMUM);
+        }
     } else if (columns->panels != NULL) {
         sparse_against_panels(rows, columns, strip);
     } else {
         sparse_against_postings(rows, columns, strip);
     }
-    if (base == BASE_DISTANCE) {
+    if (expanded) {
         products_to_distances(rows, columns, strip);
     }
 }

@@ -54,6 +54,9 @@ class _PairKernel(CompositeKernel):
         self.left = left
         self.right = right
 
+    def for_training(self, X: Data, weights: Array) -> Kernel:
+        return type(self)(self.left.for_training(X, weights), self.right.for_training(X, weights))
+
 
 class SumKernel(_PairKernel):
     """``left + right``."""
@@ -83,6 +86,9 @@ class ScaledKernel(CompositeKernel):
     def __init__(self, factor: float, kernel: Kernel) -> None:
         self.factor = factor
         self.kernel = kernel
+
+    def for_training(self, X: Data, weights: Array) -> Kernel:
+        return type(self)(self.factor, self.kernel.for_training(X, weights))
 
     def prepare(self, data: Data) -> BoundKernel:
         checks.number("factor", self.factor, at_least=0)

@@ -109,7 +109,7 @@ def sample_weights(values: object, length: int) -> Array:
     return weights
 
 
-def indices(name: str, index: object, length: int) -> Array:
+def indices(name: str, index: object, length: int, unit: str = "rows") -> Array:
     """A list, tuple, range, slice, integer array or mask as positions in ``0..length``."""
     if isinstance(index, slice):
         return np.arange(*index.indices(length))
@@ -120,7 +120,9 @@ def indices(name: str, index: object, length: int) -> Array:
         raise TypeError(f"{name} must be a slice, a sequence of integers or {length} booleans")
     outside = (array < -length) | (array >= length)
     if outside.any():
-        raise IndexOutOfRangeError(f"{name} holds {array[outside][0]}, but there are {length} rows")
+        raise IndexOutOfRangeError(
+            f"{name} holds {array[outside][0]}, but there are {length} {unit}"
+        )
     positions = array.astype(np.int64)
     return np.where(positions < 0, positions + length, positions)
 

@@ -95,6 +95,13 @@ class Estimator(Model, BaseEstimator):
                 stacklevel=3,
             )
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        kernel = getattr(self, "kernel", None)
+        named = isinstance(kernel, str) and kernel == "precomputed"
+        tags.input_tags.pairwise = named or getattr(kernel, "pairwise", False)
+        return tags
+
     def __sklearn_is_fitted__(self) -> bool:
         # A fit that failed may have got as far as recording its input.
         described = {"n_features_in_", "feature_names_in_"}

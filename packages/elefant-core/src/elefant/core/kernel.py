@@ -69,6 +69,10 @@ class Kernel(Tunable, ABC):
         """
         return self
 
+    def for_training(self, X: Data, weights: Array) -> "Kernel":
+        """The kernel for a training set, whether it was given by name or not. Weights may be 0."""
+        return self
+
     def centred(self, X: Data) -> "Kernel":
         """A better-conditioned kernel that gives the same model, if that has an intercept."""
         return self
@@ -284,12 +288,11 @@ def resolve_kernel(given: object) -> Kernel:
 
 def kernel_for(given: object, X: Data, weights: Array | None = None) -> Kernel:
     """``resolve_kernel``, with widths from the checked data ``X`` if it was given by name."""
-    kernel = resolve_kernel(given)
+    weights = np.ones(X.shape[0]) if weights is None else weights
+    kernel = resolve_kernel(given).for_training(X, weights)
     if not isinstance(given, str | Named):
         return kernel
-    if weights is None:
-        weights = np.ones(X.shape[0])
-    elif not weights.all():
+    if not weights.all():
         X, weights = X[np.flatnonzero(weights)], weights[weights > 0]
     return kernel.adapt(X, weights, given.parameters if isinstance(given, Named) else ())
 

@@ -40,31 +40,32 @@ class VectorKernel(PreparedKernel):
     takes = "vectors"
     takes_sparse = True
     base: ClassVar[str]
+    is_distance: ClassVar[bool] = False
     stretched_by: ClassVar[tuple[str, float] | None] = None
     feature_stretch: Array | None = None
 
     def profile(self, b: Array) -> Array:
         """The kernel's value for each squared distance or dot product in ``b``."""
-        return self._native_curve(b, slopes=False)[0]
+        return self._built_in_curve(b, slopes=False)[0]
 
     def derivative(self, b: Array) -> Array:
         """The derivative of ``profile``. Without an override, by finite differences."""
-        if self.native_shape() is not None:
-            return self._native_curve(b, slopes=True)[1]
+        if self._keeps_built_in_profile():
+            return self._built_in_curve(b, slopes=True)[1]
         # A relative step never makes a distance negative.
-        step = 1e-5 * np.where(b == 0, 0.0 if self.base == "DISTANCE" else 1.0, abs(b))
+        step = 1e-5 * np.where(b == 0, 0.0 if self.is_distance else 1.0, abs(b))
         rise = self.profile(b + step) - self.profile(b - step)
         return np.asarray(np.divide(rise, 2 * step, out=np.zeros_like(step), where=step > 0))
 
     def curve(self, b: Array) -> tuple[Array, Array]:
         """``profile`` and ``derivative`` together."""
-        if self.native_shape() is None:
+        if not self._keeps_built_in_profile():
             return self.profile(b.copy()), self.derivative(b.copy())
-        return self._native_curve(b, slopes=True)
+        return self._built_in_curve(b, slopes=True)
 
     def native_shape(self) -> Shape | None:
         """The profile in C, unless there is none or a subclass has replaced it."""
-        return self._shape() if type(self).profile is VectorKernel.profile else None
+        return self._shape() if self._keeps_built_in_profile() else None
 
     def c_profile(self, shape: Shape) -> Any:
         """The C structure for a shape on this kernel's base quantity."""
@@ -94,6 +95,9 @@ class VectorKernel(PreparedKernel):
         with np.errstate(divide="ignore"):
             setattr(self, name, spread.stretch ** (1 / power))
 
+    def _keeps_built_in_profile(self) -> bool:
+        return type(self).profile is VectorKernel.profile
+
     def _shape(self) -> Shape | None:
         """Built-in kernels check their parameters here, and name their profile."""
         return None
@@ -118,7 +122,7 @@ class VectorKernel(PreparedKernel):
             raise ValueError(f"{name}={values[~valid].flat[0]} must be positive and finite")
         return np.asarray(values**power)
 
-    def _native_curve(self, b: Array, *, slopes: bool) -> tuple[Array, Array]:
+    def _built_in_curve(self, b: Array, *, slopes: bool) -> tuple[Array, Array]:
         shape = self._shape()
         if shape is None:
             raise TypeError(f"{type(self).__name__} must define profile(b)")
@@ -133,6 +137,7 @@ class RadialKernel(VectorKernel):
     """A function of the squared Euclidean distance b. A subclass supplies ``profile(b)``."""
 
     base = "DISTANCE"
+    is_distance = True
 
     def _origin(self, data: Data, sparse: bool) -> Array | None:
         return typical_row(data, sparse)

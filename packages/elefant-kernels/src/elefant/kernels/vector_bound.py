@@ -31,6 +31,8 @@ class BoundVectors(BoundKernel):
     """Points in a frame. A profile written in Python is applied to tiles of its base quantity."""
 
     kernel: "VectorKernel"
+    # Stretching every feature by s multiplies the base quantity by this power of s.
+    homogeneity = 2
 
     def __init__(self, kernel: "VectorKernel", frame: Frame, points: Points) -> None:
         from elefant.kernels.vector import Shape
@@ -80,30 +82,62 @@ class BoundVectors(BoundKernel):
         return out
 
     def diag(self) -> Array:
-        radial = self.kernel.base == "DISTANCE"
-        bases = np.zeros(1) if radial else self.points.norms.astype(np.float64)
-        return np.full(len(self), self.kernel.profile(bases))
+        return np.full(len(self), self.kernel.profile(self._own_bases()))
+
+    def bases(self, other: Self, rows: slice | None = None, columns: slice | None = None) -> Array:
+        """The base quantities of a tile, or of everything, before the profile is applied."""
+        rows, columns = rows or slice(0, len(self)), columns or slice(0, len(other))
+        bases = np.empty((rows.stop - rows.start, columns.stop - columns.start), self.dtype)
+        self._fill(rows, other, columns, self._base, bases)
+        return bases
 
     def tile_gradients(
         self, rows: slice, other: Self, columns: slice, weights: Array, inputs: bool
     ) -> Gradients:
-        bases = np.empty(weights.shape)
-        self._fill(rows, other, columns, self._base, bases)
+        bases = self.bases(other, rows, columns)
         values, pull = self.kernel.curve(bases)
         pull *= weights
         by_stretch, by_input = None, None
         if inputs or self.frame.stretch.ndim:
             left, right = self.points.matrix[rows], other.points.matrix[columns]
-            if self.kernel.base == "DISTANCE":
-                pull[bases < COINCIDENT] = 0
-                by_stretch, by_input = _distance_gradients(pull, left, right, inputs)
-            else:
-                by_stretch, by_input = _product_gradients(pull, left, right, inputs)
+            by_stretch, by_input = self._coordinate_gradients(pull, bases, left, right, inputs)
         if self.frame.stretch.ndim == 0 or by_stretch is None:
-            by_stretch = np.array([2 * _total(pull, bases)])
+            by_stretch = np.array([self.homogeneity * _total(pull, bases)])
         theta = self._by_theta(by_stretch, bases, weights)
         by_input = None if by_input is None else by_input * self.frame.stretch
         return Gradients(_total(weights, values), theta, by_input)
+
+    def diag_gradients(self, weights: Array, *, inputs: bool = False) -> Gradients:
+        bases, matrix = self._own_bases()[:, None], self.points.matrix
+        values, slopes = self.kernel.curve(bases)
+        if self.kernel.is_distance:
+            # Every row is at distance 0 from itself, wherever it is moved.
+            weights, by_stretch = weights.sum(keepdims=True), np.zeros(self.frame.stretch.size)
+            by_input = np.zeros(matrix.shape) if inputs else None
+        else:
+            by_input = self._own_slopes() * (slopes * weights[:, None])
+            by_stretch = (by_input * matrix).sum(axis=0)
+            by_stretch = by_stretch if self.frame.stretch.ndim else by_stretch.sum(keepdims=True)
+            by_input = as_dense(by_input) * self.frame.stretch if inputs else None
+        theta = self._by_theta(by_stretch, bases, weights[:, None])
+        return Gradients(_total(weights[:, None], values), theta, by_input)
+
+    def _own_bases(self) -> Array:
+        """Each row's base quantity with itself; one value if they are all the same."""
+        return np.zeros(1) if self.kernel.is_distance else self.points.norms.astype(np.float64)
+
+    def _own_slopes(self) -> Data:
+        """The derivatives of ``_own_bases`` by the coordinates, unless those are distances."""
+        return 2 * self.points.matrix
+
+    def _coordinate_gradients(
+        self, pull: Array, bases: Array, left: Data, right: Data, inputs: bool
+    ) -> tuple[Array, Array | None]:
+        """The derivatives of Σ pull·bases, by each feature's log stretch and by ``left``."""
+        if not self.kernel.is_distance:
+            return _product_gradients(pull, left, right, inputs)
+        pull[bases < COINCIDENT] = 0
+        return _distance_gradients(pull, left, right, inputs)
 
     def _by_theta(self, by_stretch: Array, bases: Array, weights: Array) -> Array:
         """The stretch's derivatives in their places; other parameters by finite differences."""

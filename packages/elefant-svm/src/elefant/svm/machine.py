@@ -94,7 +94,7 @@ class SupportVectorMachine(Estimator):
 
     @contextmanager
     def _training(self, X: Data, weights: Array) -> Iterator[Training]:
-        """Check the settings, and bind the kernel to rows whose weights are all positive."""
+        """Check the settings, and bind the kernel to the rows whose weights are positive."""
         tol = checks.number("tol", self.tol, above=0)
         unlimited = self.max_iter is None or self.max_iter == -1
         max_iter = None if unlimited else checks.integer("max_iter", self.max_iter, at_least=0)
@@ -103,7 +103,8 @@ class SupportVectorMachine(Estimator):
             cache_bytes = min(cache_bytes, available_memory() // 2)
         solver = resolve_solver(self.solver, KernelQP)
         kernel = kernel_for(self.kernel, X, weights)
-        bound = kernel.centred(X).bind(X)
+        present = X if weights.all() else X[np.flatnonzero(weights)]
+        bound = kernel.centred(present).bind(present)
         if not np.isfinite(bound.diag()).all():
             raise _overflow(kernel)
         with progress(self.verbose, type(self).__name__) as report:

@@ -28,10 +28,10 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
     def fit(self, X: object, y: object, sample_weight: object = None) -> Self:
         """Train on rows and labels. A row of weight 0 counts as absent."""
         data = self._check_training_rows(X)
-        classes, labels = self._check_labels(y, data.shape[0])
-        weights = checks.sample_weights(sample_weight, len(labels))
+        classes, every_label = self._check_labels(y, data.shape[0])
+        weights = checks.sample_weights(sample_weight, len(every_label))
         checks.choice("decision_function_shape", self.decision_function_shape, ["ovr", "ovo"])
-        totals = np.bincount(labels, weights)
+        totals = np.bincount(every_label, weights)
         factors = self._class_factors(classes, totals)
         present = totals * factors > 0
         if present.sum() < 2:
@@ -39,15 +39,13 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
                 f"y needs at least 2 classes with a positive weight, but has {present.sum()} "
                 f"class: {classes[present].tolist()}"
             )
-        kept = np.flatnonzero(weights * factors[labels])
-        costs = (weights * factors[labels])[kept]
-        labels = (np.cumsum(present) - 1)[labels[kept]]
+        kept = np.flatnonzero(weights * factors[every_label])
+        costs = (weights * factors[every_label])[kept]
+        labels = (np.cumsum(present) - 1)[every_label[kept]]
         members = np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
         self._check_classes(classes[present], (totals * factors)[present])
 
-        with self._training(
-            data if len(kept) == len(weights) else data[kept], weights[kept]
-        ) as training:
+        with self._training(data, weights * present[every_label]) as training:
             results, machines = self._solve_pairs(training, members, costs)
         support, dual_coef = _gather(members, [coefficients for coefficients, _ in machines])
         intercept = np.array([constant for _, constant in machines])
