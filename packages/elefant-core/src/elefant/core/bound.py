@@ -91,11 +91,20 @@ class BoundKernel(ABC):
     def tile_gradients(
         self, rows: slice, other: Any, columns: slice, weights: Array, inputs: bool
     ) -> Gradients:
-        """``gradients`` for one tile, whose weights are given."""
-        raise NotImplementedError(f"{self.kernel!r} has no gradients")
+        """``gradients`` for one tile, whose weights are given.
+
+        This default serves a kernel with nothing to tune.
+        """
+        if inputs or self.kernel.theta.size:
+            by = "inputs" if inputs else "parameters"
+            raise TypeError(f"{type(self.kernel).__name__} has no gradients by its {by}")
+        value = np.einsum("ij,ij->", weights, self.new_tile(rows, other, columns))
+        return Gradients(float(value), np.zeros(0))
 
     def diag_gradients(self, weights: Array, *, inputs: bool = False) -> Gradients:
         """The derivatives of ``weights @ diag()``."""
+        if not inputs and self.kernel.theta.size == 0:
+            return Gradients(float(weights @ self.diag()), np.zeros(0))
         parts = [
             self.tile_gradients(rows, self, rows, np.diag(weights[rows]), inputs)
             for rows in spans(len(self), 32)

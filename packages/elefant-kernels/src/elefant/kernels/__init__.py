@@ -21,6 +21,7 @@ from elefant.kernels.radial import (
     InverseSquaredDistanceKernel,
     LaplaceKernel,
 )
+from elefant.kernels.strings import StringKernel
 from elefant.kernels.termwise import (
     AdditiveChiSquaredKernel,
     ChiSquaredKernel,
@@ -61,6 +62,7 @@ __all__ = [
     "RadialKernel",
     "RationalQuadraticKernel",
     "RegularizedLaplacianKernel",
+    "StringKernel",
     "TanhKernel",
     "WhiteKernel",
     "pivoted_cholesky",

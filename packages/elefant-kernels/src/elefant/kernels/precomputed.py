@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from elefant.core import BoundKernel, Kernel, checks
-from elefant.core.bound import Gradients
 from elefant.core.checks import Array
 from elefant.core.data import Data, as_dense, check_width
 from elefant.core.kernel import PreparedKernel
@@ -95,13 +94,6 @@ class _BoundTable(BoundKernel):
 
     def diag(self) -> Array:
         return np.asarray(self.table[self.rows, _known(self.columns)])
-
-    def tile_gradients(
-        self, rows: slice, other: Self, columns: slice, weights: Array, inputs: bool
-    ) -> Gradients:
-        if inputs:
-            raise TypeError("PrecomputedKernel has no gradients by its inputs")
-        return Gradients(float((weights * self.new_tile(rows, other, columns)).sum()), np.zeros(0))
 
 
 def row_numbers(X: Array, count: int, unit: str) -> Array:

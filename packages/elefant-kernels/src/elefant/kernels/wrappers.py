@@ -14,6 +14,7 @@ from elefant.core.bound import Gradients
 from elefant.core.checks import Array
 from elefant.core.data import Data
 from elefant.core.kernel import PreparedKernel, kernel_for, resolve_kernel
+from elefant.core.threads import parallel_map, spans
 from elefant.kernels.mapped import MappedKernel
 
 
@@ -136,6 +137,17 @@ class BoundNormalized(CompositeBound):
         self.inner.tile(rows, other.inner, columns, out)
         # The product of the two factors comes first, so that the matrix is exactly symmetric.
         out *= np.multiply.outer(self.factors[rows], other.factors[columns])
+
+    def against(self, other: Any, out: Array | None = None) -> Array:
+        # The inner kernel may have a faster way to a whole matrix than tile by tile.
+        left, right = self.factors, other.factors
+        matrix = self.inner.against(other.inner, out)
+
+        def scale(rows: slice) -> None:
+            matrix[rows] *= np.multiply.outer(left[rows], right)
+
+        parallel_map(scale, spans(len(self), max(2**16 // max(len(other), 1), 1)))
+        return matrix
 
     def diag(self) -> Array:
         return (self.factors > 0).astype(np.float64)

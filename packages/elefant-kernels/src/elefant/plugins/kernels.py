@@ -30,6 +30,7 @@ KERNELS = {
     "rational-quadratic": "RationalQuadraticKernel",
     "rbf": "GaussKernel",
     "regularized-laplacian": "RegularizedLaplacianKernel",
+    "string": "StringKernel",
     "tanh": "TanhKernel",
     "white": "WhiteKernel",
 }

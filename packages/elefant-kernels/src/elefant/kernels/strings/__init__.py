@@ -1,0 +1,5 @@
+"""String kernels."""
+
+from elefant.kernels.strings.kernel import StringKernel
+
+__all__ = ["StringKernel"]
