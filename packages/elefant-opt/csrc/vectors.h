@@ -21,3 +21,16 @@ INLINE void add_multiple(const int64_t size, const real factor, const real *rest
         target[i] += factor * source[i];
     }
 }
+
+/* Unlike fmax and fmin, these compile to one instruction. They return `b` if either is NaN. */
+INLINE double larger(const double a, const double b) {
+    return a > b ? a : b;
+}
+
+INLINE double smaller(const double a, const double b) {
+    return a < b ? a : b;
+}
+
+INLINE double clamp(const double value, const double low, const double high) {
+    return smaller(larger(value, low), high);
+}

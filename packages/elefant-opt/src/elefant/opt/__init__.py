@@ -1,7 +1,25 @@
 """Interior-point quadratic and linear programming, and minimisers for smooth functions."""
 
+from elefant.opt.hessians.base import Hessian
+from elefant.opt.hessians.dense import Dense
+from elefant.opt.hessians.low_rank import LowRank
+from elefant.opt.hessians.regression import Regression
+from elefant.opt.qp import QPSolver, solve_lp, solve_qp
+from elefant.opt.result import QPResult
 from elefant.opt.smooth.descent import minimize
 from elefant.opt.smooth.lbfgs import LBFGS
 from elefant.opt.smooth.newton_cg import NewtonCG
 
-__all__ = ["LBFGS", "NewtonCG", "minimize"]
+__all__ = [
+    "LBFGS",
+    "Dense",
+    "Hessian",
+    "LowRank",
+    "NewtonCG",
+    "QPResult",
+    "QPSolver",
+    "Regression",
+    "minimize",
+    "solve_lp",
+    "solve_qp",
+]

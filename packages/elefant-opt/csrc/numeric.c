@@ -1,0 +1,221 @@
+/* Left-looking supernodal LDLᵀ of a quasi-definite matrix: Ng and Peyton, "Block sparse Cholesky
+ * algorithms on advanced uniprocessor computers" (1993).
+ *
+ * The sign of every pivot is known beforehand, so there is no search for one. A pivot that
+ * cancellation has wiped out is replaced, and refinement makes up for that.
+ */
+#include "supernode.h"
+#include "vectors.h"
+#include <math.h>
+
+enum { TILE_COLUMNS = VECTOR_BYTES == 64 ? 8 : 4, TILE_VECTORS = 3, SLICE_WORK = 1 << 29 };
+/* As shares of the sum of the magnitudes that went into a pivot. */
+static const double LOST = 1e-15, REPLACEMENT = 1e-14, CLEARLY_WRONG = -1e-7;
+
+/* Subtracts L D Lᵀ, for `depth` columns of L, from a panel. Row k of `source` is row local[k] of
+ * the panel, and its first `columns` rows are also columns there. */
+typedef struct {
+    const double *source, *pivots;
+    int64_t stride, depth, rows, columns;
+    const int32_t *local;
+    double *target;
+    int64_t target_stride;
+} Update;
+
+INLINE void subtract_scattered(double *column, const int32_t *local, const int64_t count,
+                               const realv amounts) {
+    if (local[count - 1] - local[0] == count - 1) {
+        vstore_some(column + local[0], count, vload_some(column + local[0], count, 0) - amounts);
+        return;
+    }
+    for (int64_t lane = 0; lane < count; lane++) {
+        column[local[lane]] -= amounts[lane];
+    }
+}
+
+INLINE void update_tile(const Update *update, const double *packed, const int64_t row,
+                        const int64_t column, const int vectors) {
+    const int64_t last_count = min_int(update->rows - row - (vectors - 1) * LANES, LANES);
+    realv sums[TILE_COLUMNS][TILE_VECTORS] = {0};
+    for (int64_t k = 0; k < update->depth; k++) {
+        const double *source = update->source + k * update->stride + row;
+        for (int v = 0; v < vectors; v++) {
+            /* This may read past a column's end, into the padding after the last panel. */
+            const realv entries = vload(source + v * LANES);
+            for (int c = 0; c < TILE_COLUMNS; c++) {
+                sums[c][v] += entries * packed[k * TILE_COLUMNS + c];
+            }
+        }
+    }
+#pragma GCC unroll 8
+    for (int c = 0; c < TILE_COLUMNS; c++) {
+        if (column + c < update->columns) {
+            double *target = update->target + update->local[column + c] * update->target_stride;
+            for (int v = 0; v < vectors; v++) {
+                subtract_scattered(target, update->local + row + v * LANES,
+                                   v == vectors - 1 ? last_count : LANES, sums[c][v]);
+            }
+        }
+    }
+}
+
+static void update_tiles(const Update *update) {
+    double packed[MAX_WIDTH * MAX_WIDTH];
+    for (int64_t column = 0; column < update->columns; column += TILE_COLUMNS) {
+        for (int64_t k = 0; k < update->depth; k++) {
+            for (int c = 0; c < TILE_COLUMNS; c += LANES) {
+                const realv entries = vload(update->source + k * update->stride + column + c);
+                vstore(packed + column * update->depth + k * TILE_COLUMNS + c,
+                       entries * update->pivots[k]);
+            }
+        }
+    }
+    for (int64_t row = 0; row < update->rows; row += TILE_VECTORS * LANES) {
+        const int64_t left = update->rows - row;
+        const int64_t end = min_int(update->columns, row + TILE_VECTORS * LANES);
+        for (int64_t column = 0; column < end; column += TILE_COLUMNS) {
+            const double *strip = packed + column * update->depth;
+            if (left > 2 * LANES) {
+                update_tile(update, strip, row, column, 3);
+            } else if (left > LANES) {
+                update_tile(update, strip, row, column, 2);
+            } else {
+                update_tile(update, strip, row, column, 1);
+            }
+        }
+    }
+}
+
+/* Applies to `panel` the rows of `earlier` from `begin` on. Returns the first row past it. */
+INLINE int64_t apply(const Factor *factor, const Panel earlier, const int64_t begin,
+                     const Panel panel) {
+    const int32_t *rows = earlier.rows, *local = factor->local;
+    int64_t end = begin;
+    if (earlier.width == 1 && earlier.height - begin <= 2 * LANES) {
+        for (; end < earlier.height && rows[end] < panel.first + panel.width; end++) {
+            double *target = panel.values + (rows[end] - panel.first) * panel.height;
+            const double multiple = earlier.values[end] * factor->pivot[earlier.first];
+            for (int64_t r = end; r < earlier.height; r++) {
+                target[local[rows[r]]] -= multiple * earlier.values[r];
+            }
+        }
+        return end;
+    }
+    while (end < earlier.height && rows[end] < panel.first + panel.width) {
+        end++;
+    }
+    int32_t *mapped = factor->parent; /* the tree has served its purpose */
+    for (int64_t r = begin; r < earlier.height; r++) {
+        mapped[r - begin] = local[rows[r]];
+    }
+    update_tiles(&(Update){earlier.values + begin, factor->pivot + earlier.first, earlier.height,
+                           earlier.width, earlier.height - begin, end - begin, mapped, panel.values,
+                           panel.height});
+    return end;
+}
+
+INLINE double safe_pivot(Factor *factor, const double pivot, const double sign,
+                         const double magnitude) {
+    if (sign * pivot > LOST * magnitude) {
+        return pivot;
+    }
+    factor->wrong_pivots += !(sign * pivot > CLEARLY_WRONG * magnitude);
+    return sign * larger(fabs(pivot), REPLACEMENT * magnitude);
+}
+
+INLINE void factor_panel(Factor *factor, const Panel panel, const int64_t variables) {
+    const int64_t height = panel.height;
+    double *pivots = factor->pivot + panel.first, *restrict squares = factor->gathered;
+    for (int64_t j = 0; j < panel.width; j++) {
+        const int64_t block = j - j % TILE_COLUMNS, at = panel.first + j;
+        double *restrict column = panel.values + j * height;
+        if (j == block && j > 0) {
+            int32_t *mapped = factor->parent;
+            for (int64_t r = j; r < height; r++) {
+                mapped[r - j] = r;
+            }
+            update_tiles(&(Update){panel.values + j, pivots, height, j, height - j,
+                                   min_int(TILE_COLUMNS, panel.width - j), mapped, panel.values,
+                                   height});
+        }
+        for (int64_t k = block; k < j; k++) {
+            const double *earlier = panel.values + k * height + j;
+            add_multiple(height - j, -earlier[0] * pivots[k], earlier, column + j);
+        }
+        const double sign = factor->order[at] < variables ? 1 : -1;
+        pivots[j] =
+            safe_pivot(factor, column[j], sign, factor->magnitude[at] + (j ? squares[j] : 0));
+        const double inverse = factor->inverse_pivot[at] = 1 / pivots[j];
+        if (panel.width == 1) {
+            for (int64_t r = 1; r < height; r++) {
+                factor->magnitude[panel.rows[r]] += fabs(column[r] * column[r] * inverse);
+                column[r] *= inverse;
+            }
+            return;
+        }
+        for (int64_t r = j + 1; r < height; r += LANES) {
+            const realv entries = vload_some(column + r, height - r, 0);
+            const realv before = j ? vload_some(squares + r, height - r, 0) : vsplat(0);
+            vstore_some(squares + r, height - r, before + vabs(entries * entries * inverse));
+            vstore_some(column + r, height - r, entries * inverse);
+        }
+    }
+    for (int64_t r = panel.width; r < height; r++) {
+        factor->magnitude[panel.rows[r]] += squares[r];
+    }
+}
+
+/* Puts a finished supernode in line for the one that owns its row `next`. */
+INLINE void enqueue(Factor *factor, const int32_t supernode, const Panel panel,
+                    const int64_t next) {
+    if (next < panel.height) {
+        int32_t *head = factor->waiting + factor->owner[panel.rows[next]];
+        factor->progress[supernode] = next;
+        factor->next_waiting[supernode] = *head;
+        *head = supernode;
+    }
+}
+
+static void load(const Saddle *matrix, const double *diagonal, Factor *factor) {
+    memset(factor->values, 0, factor->value_count * sizeof *factor->values);
+    memset(factor->waiting, NONE, factor->supernodes * sizeof *factor->waiting);
+    for (int64_t k = 0; k < matrix->start[matrix->size]; k++) {
+        /* The entries of the other triangle land on a spare value before the first panel. */
+        factor->values[factor->target[k]] = matrix->value[k];
+    }
+    for (int64_t s = 0; s < factor->supernodes; s++) {
+        const Panel panel = panel_of(factor, s);
+        for (int64_t j = 0; j < panel.width; j++) {
+            double *entry = panel.values + j * panel.height + j;
+            *entry += diagonal[factor->order[panel.first + j]];
+            factor->magnitude[panel.first + j] = fabs(*entry);
+        }
+    }
+    factor->wrong_pivots = 0;
+}
+
+int64_t factor_supernodes(const Saddle *matrix, const double *diagonal, Factor *factor,
+                          const int64_t begin) {
+    if (begin == 0) {
+        load(matrix, diagonal, factor);
+    }
+    int64_t supernode = begin;
+    for (int64_t work = 0; supernode < factor->supernodes && work < SLICE_WORK; supernode++) {
+        const Panel panel = panel_of(factor, supernode);
+        int32_t waiting = factor->waiting[supernode];
+        for (int64_t r = 0; r < panel.height && waiting != NONE; r++) {
+            factor->local[panel.rows[r]] = r;
+        }
+        while (waiting != NONE) {
+            const Panel earlier = panel_of(factor, waiting);
+            const int32_t next = factor->next_waiting[waiting], row = factor->progress[waiting];
+            const int64_t end = apply(factor, earlier, row, panel);
+            work += (earlier.height - row) * (end - row) * earlier.width;
+            enqueue(factor, waiting, earlier, end);
+            waiting = next;
+        }
+        factor_panel(factor, panel, matrix->variables);
+        enqueue(factor, supernode, panel, panel.width);
+    }
+    return supernode;
+}

@@ -1,0 +1,90 @@
+/* Passes over a dense or low-rank Hessian. `real` is only what is stored; sums are in double. */
+#include "native.h"
+#include <math.h>
+
+/* Dropping these changes nothing, and keeps subnormal numbers out of the factorisation. */
+static const double NEGLIGIBLE = sizeof(real) == 4 ? 1e-12 : 1e-100;
+
+enum { WIDE_LANES = VECTOR_BYTES / sizeof(double), GROUP = 4 };
+typedef double widev __attribute__((vector_size(VECTOR_BYTES)));
+
+INLINE widev load_wide(const double *source) {
+    widev value;
+    memcpy(&value, source, sizeof value);
+    return value;
+}
+
+INLINE widev load_widened(const real *source) {
+    widev value;
+    for (int lane = 0; lane < WIDE_LANES; lane++) {
+        value[lane] = source[lane];
+    }
+    return value;
+}
+
+void TYPED(scaled_triangle)(const int64_t size, const double *matrix, const int64_t count,
+                            const int64_t *chosen, const double *scale, real *triangle) {
+    for (int64_t i = 0; i < count; i++) {
+        const double *restrict source = matrix + chosen[i] * size, own = scale[i];
+        real *restrict target = triangle + i * count;
+        for (int64_t j = i + 1; j < count; j++) {
+            const double entry = source[count == size ? j : chosen[j]] * own * scale[j];
+            target[j] = fabs(entry) < NEGLIGIBLE ? 0 : entry;
+        }
+        target[i] = 1;
+    }
+}
+
+INLINE void combine_group(const int group, const int64_t rank, const real *restrict rows,
+                          const int64_t stride, const double *restrict weights,
+                          double *restrict total) {
+    for (int64_t j = 0; j < rank; j++) {
+        double sum = total[j];
+        for (int g = 0; g < group; g++) {
+            sum += weights[g] * rows[g * stride + j];
+        }
+        total[j] = sum;
+    }
+}
+
+void TYPED(combine_rows)(const int64_t rows, const int64_t rank, const real *factor,
+                         const int64_t stride, const double *weights, double *total) {
+    memset(total, 0, rank * sizeof *total);
+    int64_t i = 0;
+    for (; i + GROUP <= rows; i += GROUP) {
+        combine_group(GROUP, rank, factor + i * stride, stride, weights + i, total);
+    }
+    for (; i < rows; i++) {
+        combine_group(1, rank, factor + i * stride, stride, weights + i, total);
+    }
+}
+
+void TYPED(dot_rows)(const int64_t rows, const int64_t rank, const real *factor,
+                     const int64_t stride, const double *coefficients, double *products) {
+    for (int64_t i = 0; i < rows; i++) {
+        const real *row = factor + i * stride;
+        widev sums = {0};
+        int64_t j = 0;
+        for (; j + WIDE_LANES <= rank; j += WIDE_LANES) {
+            sums += load_widened(row + j) * load_wide(coefficients + j);
+        }
+        double total = 0;
+        for (; j < rank; j++) {
+            total += row[j] * coefficients[j];
+        }
+        for (int lane = 0; lane < WIDE_LANES; lane += 2) {
+            total += sums[lane] + sums[lane + 1];
+        }
+        products[i] = total;
+    }
+}
+
+void TYPED(weigh_rows)(const int64_t rows, const int64_t rank, const real *factor,
+                       const int64_t stride, const double *weights, double *weighted) {
+    for (int64_t i = 0; i < rows; i++) {
+        const double root = sqrt(weights[i]);
+        for (int64_t j = 0; j < rank; j++) {
+            weighted[i * rank + j] = root * factor[i * stride + j];
+        }
+    }
+}

@@ -1,0 +1,76 @@
+/* Solves with the factors of numeric.c. */
+#include "supernode.h"
+#include "vectors.h"
+
+/* Below this many entries, gathering a panel's rows costs more than vectors save. */
+enum { SMALL_PANEL = 48 };
+
+INLINE bool is_small(const Panel panel) {
+    return panel.width == 1 || panel.width * panel.height < SMALL_PANEL;
+}
+
+INLINE void forward(const Panel panel, double *restrict x) {
+    const int64_t width = panel.width, height = panel.height;
+    double *own = x + panel.first;
+    const int64_t scalar_rows = is_small(panel) ? height : width;
+    for (int64_t j = 0; j < width; j++) {
+        const double *column = panel.values + j * height, known = own[j];
+        for (int64_t r = j + 1; r < scalar_rows; r++) {
+            x[panel.rows[r]] -= column[r] * known;
+        }
+    }
+    for (int64_t r = scalar_rows; r < height; r += 2 * LANES) {
+        realv sums[2] = {0};
+        for (int64_t j = 0; j < width; j++) {
+            sums[0] += vload(panel.values + j * height + r) * own[j];
+            sums[1] += vload(panel.values + j * height + r + LANES) * own[j];
+        }
+        double amounts[2 * LANES];
+        memcpy(amounts, sums, sizeof sums);
+        for (int64_t k = 0; k < min_int(2 * LANES, height - r); k++) {
+            x[panel.rows[r + k]] -= amounts[k];
+        }
+    }
+}
+
+INLINE void backward(const Panel panel, double *restrict gathered, double *restrict x) {
+    const int64_t width = panel.width, height = panel.height;
+    double *own = x + panel.first;
+    const int64_t scalar_rows = is_small(panel) ? height : width;
+    if (scalar_rows < height) {
+        for (int64_t r = width; r < height; r++) {
+            gathered[r] = x[panel.rows[r]];
+        }
+        for (int64_t j = 0; j < width; j++) {
+            own[j] -= dot(height - width, panel.values + j * height + width, gathered + width);
+        }
+    }
+    for (int64_t j = width - 1; j >= 0; j--) {
+        const double *column = panel.values + j * height;
+        double total = own[j];
+        /* The newest unknown comes last, so that the rest need not wait for it. */
+        for (int64_t r = scalar_rows - 1; r > j; r--) {
+            total -= column[r] * x[panel.rows[r]];
+        }
+        own[j] = total;
+    }
+}
+
+void substitute(const Factor *factor, const double *right, double *solution) {
+    double *x = factor->permuted;
+    for (int64_t i = 0; i < factor->size; i++) {
+        x[i] = right[factor->order[i]];
+    }
+    for (int64_t s = 0; s < factor->supernodes; s++) {
+        forward(panel_of(factor, s), x);
+    }
+    for (int64_t i = 0; i < factor->size; i++) {
+        x[i] *= factor->inverse_pivot[i];
+    }
+    for (int64_t s = factor->supernodes - 1; s >= 0; s--) {
+        backward(panel_of(factor, s), factor->gathered, x);
+    }
+    for (int64_t i = 0; i < factor->size; i++) {
+        solution[i] = x[factor->position[i]];
+    }
+}

@@ -1,0 +1,134 @@
+/* The structure of L, from the elimination tree: Liu, "The role of elimination trees in sparse
+ * factorization" (1990). Row i of L is the union of the tree's paths from the entries of row i of
+ * the matrix up to i. The arrays of the numeric phase serve as scratch.
+ */
+#include "supernode.h"
+
+static void find_tree(const Saddle *matrix, Factor *factor) {
+    int32_t *shortcut = factor->local;
+    for (int32_t i = 0; i < factor->size; i++) {
+        factor->position[factor->order[i]] = i;
+    }
+    for (int32_t i = 0; i < factor->size; i++) {
+        const int32_t row = factor->order[i];
+        factor->parent[i] = shortcut[i] = NONE;
+        for (int64_t k = matrix->start[row]; k < matrix->start[row + 1]; k++) {
+            for (int32_t j = factor->position[matrix->index[k]]; j != NONE && j < i;) {
+                const int32_t above = shortcut[j];
+                shortcut[j] = i;
+                if (above == NONE) {
+                    factor->parent[j] = i;
+                }
+                j = above;
+            }
+        }
+    }
+}
+
+static void count_columns(const Saddle *matrix, const Factor *factor, int32_t *counts) {
+    int32_t *visited = factor->local;
+    for (int32_t i = 0; i < factor->size; i++) {
+        const int32_t row = factor->order[i];
+        visited[i] = i;
+        counts[i] = 1;
+        for (int64_t k = matrix->start[row]; k < matrix->start[row + 1]; k++) {
+            for (int32_t j = factor->position[matrix->index[k]]; j < i && visited[j] != i;
+                 j = factor->parent[j]) {
+                visited[j] = i;
+                counts[j]++;
+            }
+        }
+    }
+}
+
+/* Renumbers the tree so that each subtree is contiguous, which brings supernodes together. */
+static void postorder(Factor *factor) {
+    int32_t *room = factor->waiting, *renumbered = factor->next_waiting, *old = factor->local;
+    const int64_t size = factor->size;
+    memset(room, 0, size * sizeof *room);
+    for (int64_t j = 0; j < size; j++) {
+        room[j]++;
+        if (factor->parent[j] != NONE) {
+            room[factor->parent[j]] += room[j];
+        }
+    }
+    /* Once a node has its number, `room` is the end of what is left for its children. */
+    int32_t roots_end = size;
+    for (int64_t j = size - 1; j >= 0; j--) {
+        int32_t *end = factor->parent[j] == NONE ? &roots_end : room + factor->parent[j];
+        renumbered[j] = *end - 1;
+        *end -= room[j];
+        room[j] = renumbered[j];
+    }
+    memcpy(old, factor->parent, size * sizeof *old);
+    for (int64_t j = 0; j < size; j++) {
+        factor->parent[renumbered[j]] = old[j] == NONE ? NONE : renumbered[old[j]];
+    }
+    for (int64_t row = 0; row < size; row++) {
+        factor->position[row] = renumbered[factor->position[row]];
+        factor->order[factor->position[row]] = row;
+    }
+}
+
+/* A few stored zeros cost less than a narrow panel does. */
+INLINE bool worth_joining(const int64_t width, const int64_t height, const int64_t entries) {
+    const int64_t stored = width * height - width * (width - 1) / 2;
+    return width <= MAX_WIDTH && stored - entries <= (width <= 8 ? 0.25 : 0.1) * stored;
+}
+
+void find_supernodes(const Saddle *matrix, Factor *factor) {
+    int32_t *counts = factor->progress;
+    find_tree(matrix, factor);
+    postorder(factor);
+    count_columns(matrix, factor, counts);
+    int64_t supernode = 0;
+    factor->row_start[0] = factor->value_start[0] = 0;
+    factor->operations = 0;
+    for (int64_t first = 0, end; first < factor->size; first = end, supernode++) {
+        int64_t entries = counts[first];
+        for (end = first + 1; end < factor->size && factor->parent[end - 1] == end; end++) {
+            entries += counts[end];
+            if (!worth_joining(end - first + 1, end - first + counts[end], entries)) {
+                break;
+            }
+        }
+        const int64_t width = end - first, height = width - 1 + counts[end - 1];
+        for (int64_t j = first; j < end; j++) {
+            factor->owner[j] = supernode;
+            factor->operations += (double)counts[j] * counts[j];
+        }
+        factor->first[supernode] = first;
+        factor->row_start[supernode + 1] = factor->row_start[supernode] + height;
+        factor->value_start[supernode + 1] = factor->value_start[supernode] + width * height;
+    }
+    factor->first[supernode] = factor->size;
+    factor->supernodes = supernode;
+    factor->row_count = factor->row_start[supernode];
+    factor->value_count = factor->value_start[supernode];
+}
+
+void find_structure(const Saddle *matrix, Factor *factor) {
+    int32_t *filled = factor->progress, *visited = factor->local;
+    memset(filled, 0, factor->supernodes * sizeof *filled);
+    for (int32_t i = 0; i < factor->size; i++) {
+        const int32_t row = factor->order[i], own = factor->owner[i];
+        visited[own] = i;
+        factor->rows[factor->row_start[own] + filled[own]++] = i;
+        for (int64_t k = matrix->start[row]; k < matrix->start[row + 1]; k++) {
+            const int32_t j = factor->position[matrix->index[k]];
+            if (j > i) {
+                factor->target[k] = NONE;
+                continue;
+            }
+            for (int32_t s = factor->owner[j]; visited[s] != i;
+                 s = factor->owner[factor->parent[factor->first[s + 1] - 1]]) {
+                visited[s] = i;
+                factor->rows[factor->row_start[s] + filled[s]++] = i;
+            }
+            const int32_t s = factor->owner[j];
+            const int64_t height = factor->row_start[s + 1] - factor->row_start[s];
+            factor->target[k] =
+                factor->value_start[s] + (j - factor->first[s]) * height + filled[s] - 1;
+        }
+    }
+}

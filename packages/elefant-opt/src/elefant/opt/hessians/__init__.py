@@ -1,0 +1,1 @@
+"""Hessians whose structure the interior-point method exploits."""
