@@ -1,0 +1,170 @@
+"""Approximations to the Hessian of a regularised linear risk, from a sample of its rows.
+
+The number of weights decides between the whole matrix, a Kronecker product of one matrix over
+the features and one over the classes, and the diagonal.
+"""
+
+from abc import ABC, abstractmethod
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.linalg import lapack
+
+from elefant.bmrm.certificate import penalised
+from elefant.bmrm.risk import LinearProblem, LinearRisk
+from elefant.core.checks import Array
+from elefant.core.threads import parallel_map
+
+LARGEST_WHOLE = 1200
+LARGEST_FACTOR = 2500
+# The most values in the rows' own Hessians, which have one for each pair of classes.
+SAMPLE_VALUES = 1 << 23
+# Where L2 gives no curvature, this part of the loss's own keeps the matrix invertible.
+DAMPING = 1e-7
+
+
+class Curvature(ABC):
+    """The Hessian where the loss, smoothed by ``smoothing``, has ``slopes``.
+
+    About ``wanted`` rows are read, each as likely as it is curved.
+
+    Attributes
+    ----------
+    cost
+        Roughly the nanoseconds that building it took, by counting operations.
+    sampled
+        Whether any curved row was left out.
+    """
+
+    cost: float
+
+    def __init__(self, problem: LinearProblem, slopes: Array, smoothing: float, wanted: float):
+        risk = self.risk = problem.risk
+        loss = risk.native_loss
+        self.problem = problem
+        self.bends = risk.shares * loss.curvature(slopes, risk.y, smoothing)
+        self.bend = float(risk.rows.total(self.bends.sum(keepdims=True))[0])
+        self._slopes, self._smoothing = slopes, smoothing
+        self._wanted = min(wanted, SAMPLE_VALUES / risk.columns**2)
+        self.sampled = False
+        self._build()
+
+    @abstractmethod
+    def solve(self, gradient: Array) -> Array:
+        """The inverse times a vector."""
+
+    @abstractmethod
+    def _build(self) -> None: ...
+
+    def _sample(self) -> tuple[Array, Array]:
+        """Some rows, and their Hessians, weighted to stand for all."""
+        risk = self.risk
+        index = np.flatnonzero(self.bends)
+        shares = risk.shares[index]
+        curved = risk.rows.total(np.array([len(index)], float))[0]
+        self.sampled = curved > 1.5 * self._wanted
+        self._rows_read = self._wanted if self.sampled else curved
+        if self.sampled:
+            chances = np.minimum(self.bends[index] * (self._wanted / self.bend), 1)
+            chosen = np.flatnonzero(np.diff(np.cumsum(chances).astype(np.int64), prepend=0))
+            index, shares = index[chosen], shares[chosen] / chances[chosen]
+        hessians = risk.native_loss.hessians(self._slopes[index], risk.y[index], self._smoothing)
+        return index, hessians * shares[:, None, None]
+
+    def _ridge(self) -> Array:
+        """The penalty's curvature, and the damping."""
+        problem, risk = self.problem, self.risk
+        typical = self.bend or (1 / self._smoothing if self._smoothing else 1.0)
+        ridge = np.full(risk.size, DAMPING * typical)
+        if problem.l2:
+            penalised(problem, ridge)[:] = problem.l2
+        else:
+            risk.split(ridge)[0][:] *= risk.rows.column_scales[:, None] ** 2
+        return ridge
+
+    def _gram_cost(self) -> float:
+        count, entries = self.risk.rows.size
+        length = entries / count
+        each = 0.3 * length**2 + 20 if self.risk.rows.sparse else length**2 / 100 + 2 * length
+        return float(self._rows_read * each + 20_000 + 2 * self.risk.rows.width**2)
+
+
+class WholeCurvature(Curvature):
+    """Every entry, as ``matrix``."""
+
+    def solve(self, gradient: Array) -> Array:
+        if self._factor is None:
+            self._factor = _cholesky(self.matrix)
+        return np.asarray(lapack.dpotrs(self._factor, gradient, lower=True)[0])
+
+    def _build(self) -> None:
+        risk = self.risk
+        index, hessians = self._sample()
+        columns, side = risk.columns, risk.rows.width + risk.intercept
+        blocks = np.empty((side, columns, side, columns))
+
+        def fill(pair: tuple[int, ...]) -> None:
+            factors = hessians[:, pair[0], pair[1]]
+            block = np.zeros((side, side))
+            for sign in (1, -1):
+                if len(kept := np.flatnonzero(sign * factors > 0)):
+                    block += sign * risk.rows.gram(index[kept], sign * factors[kept])[:side, :side]
+            blocks[:, pair[0], :, pair[1]] = blocks[:, pair[1], :, pair[0]] = block
+
+        pairs = list(combinations_with_replacement(range(columns), 2))
+        parallel_map(fill, pairs)
+        self.matrix = risk.rows.total(blocks.reshape(risk.size, risk.size))
+        self.matrix.flat[:: risk.size + 1] += self._ridge()
+        self._factor: Array | None = None
+        self.cost = len(pairs) * self._gram_cost() + risk.size**3 / 120
+
+
+class KroneckerCurvature(Curvature):
+    """As if each row's own Hessian were a multiple of their mean."""
+
+    def solve(self, gradient: Array) -> Array:
+        rotated = self._features.T @ gradient.reshape(-1, self.risk.columns) @ self._classes
+        return np.ravel(self._features @ (rotated / self._spectrum) @ self._classes.T)
+
+    def _build(self) -> None:
+        risk, problem = self.risk, self.problem
+        index, hessians = self._sample()
+        side = risk.rows.width + risk.intercept
+        gram = risk.rows.total(risk.rows.gram(index, np.einsum("ikk->i", hessians)))
+        mean = risk.rows.total(hessians.sum(axis=0))
+        by_feature, self._features = np.linalg.eigh(gram[:side, :side])
+        by_class, self._classes = np.linalg.eigh(mean / (mean.trace() or 1))
+        self._spectrum = np.abs(np.outer(by_feature, by_class)) + problem.l2
+        self.cost = self._gram_cost() + side**3 / 6
+
+
+class DiagonalCurvature(Curvature):
+    """The diagonal, shared among the classes."""
+
+    def solve(self, gradient: Array) -> Array:
+        return np.asarray(gradient / self._diagonal)
+
+    def _build(self) -> None:
+        risk = self.risk
+        squares = np.append(risk.rows.column_squares(self.bends), self.bend)
+        self._diagonal = np.repeat(squares / risk.columns, risk.columns)[: risk.size]
+        self._diagonal += self._ridge()
+        self.cost = 10 * risk.rows.size[1]
+
+
+def curvature_type(risk: LinearRisk, l1: float) -> type[Curvature]:
+    """The best approximation that is affordable."""
+    if risk.size <= (LARGEST_FACTOR if risk.columns == 1 else LARGEST_WHOLE):
+        return WholeCurvature
+    return KroneckerCurvature if risk.rows.width <= LARGEST_FACTOR and not l1 else DiagonalCurvature
+
+
+def _cholesky(matrix: Array) -> Array:
+    """The factor, after raising the diagonal by as little as rounding demands."""
+    for lift in (1e-14, 1e-11, 1e-8, 1e-5, 1e-2):
+        raised = matrix.copy()
+        raised.flat[:: len(matrix) + 1] *= 1 + lift
+        factor, failed = lapack.dpotrf(raised.T, lower=True, clean=False, overwrite_a=True)
+        if not failed:
+            return np.asarray(factor)
+    return np.diag(np.sqrt(matrix.diagonal()))

@@ -1,0 +1,150 @@
+"""A quasi-Newton method for linear risks, started and preconditioned from samples of the rows.
+
+A loss with kinks is smoothed about its last slopes, less each time: the method of multipliers.
+The smoothed loss's slopes are feasible for the true one, so they certify the true gap.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from elefant.bmrm.certificate import Bounds, dual_bound, penalised, penalty, plane_bound
+from elefant.bmrm.directions import Directions
+from elefant.bmrm.line_search import Line, is_no_worse, penalty_slope
+from elefant.bmrm.risk import LinearProblem, Smoothing
+from elefant.core import Result, Solver, Status
+from elefant.core.checks import Array
+from elefant.core.progress import progress
+from elefant.core.threads import single_threaded_blas
+
+ITERATION_LIMIT = 5000
+PATIENCE = 50
+SAMPLE_SHARE = 0.05
+# A sample is worth solving if it has this many rows for each weight, and the data this many values.
+SAMPLE_ROWS_FOR_EACH_WEIGHT = 20
+SAMPLED_ENTRIES = 2_000_000
+SAMPLE_ITERATIONS = 30
+SHARPENING = 4.0
+LEAST_SMOOTHING = 1e-8
+# A step is long enough once the slope along it has fallen to this part.
+FLAT = 0.5
+
+
+class QuasiNewton(Solver):
+    """Takes the built-in losses with any penalty, and suits up to a few thousand features."""
+
+    problem = LinearProblem
+
+    def solve(self, problem: LinearProblem) -> Result:
+        problem.risk.require_native("quasi-newton")
+        with single_threaded_blas(), progress(problem.verbose, "quasi-newton") as advance:
+            bounds = Bounds(problem, advance, ITERATION_LIMIT, PATIENCE)
+            bounds.raise_lower(problem.floor)
+            search = _start(problem)
+            while (status := _certify(search, bounds)) is None:
+                search.advance(bounds.allowed)
+            return bounds.result(status, search.here.slopes)
+
+
+class _Search:
+    """A point, the smoothed risk there, and what is known of its curvature."""
+
+    def __init__(self, problem: LinearProblem, x: Array, smoothing: Smoothing) -> None:
+        self.problem, self.x, self.smoothing = problem, x, smoothing
+        self.here, self.gradient = problem.risk.sweep(x, smoothing)
+        self._directions = Directions(problem)
+        self._least_smoothing = LEAST_SMOOTHING * smoothing.strength
+
+    def advance(self, allowed: float) -> float:
+        """Step, and perhaps smooth less. Returns an estimate of what there was to gain."""
+        whole = self._with_l2(self.x, self.gradient)
+        strength = self.smoothing.strength
+        direction = self._directions.propose(self.x, whole, self.here.slopes, strength)
+        descent = -self._slope(self.x, self.gradient, direction, leaving=True)
+        before = self.x
+        if descent > 0:
+            self._step(direction, descent)
+        if self.x is before:
+            self._directions.forget()
+        else:
+            self._directions.learn(self.x - before, self._with_l2(self.x, self.gradient) - whole)
+        from_kinks = self.here.value - self.here.tangent
+        if strength and from_kinks > 0.7 * allowed and descent < SHARPEN_AT * from_kinks:
+            self._sharpen()
+        return descent / 2 + from_kinks
+
+    def _step(self, direction: Array, descent: float) -> None:
+        problem, risk, here = self.problem, self.problem.risk, self.here
+        end = self.x + direction
+        there, gradient = risk.sweep(end, self.smoothing)
+        slope = self._slope(end, gradient, direction, leaving=False)
+        values = there.smoothed + penalty(problem, end), here.smoothed + penalty(problem, self.x)
+        if abs(slope) <= FLAT * descent and is_no_worse(*values):
+            self.x, self.here, self.gradient = end, there, gradient
+            return
+        line = Line(problem, self.x, direction, (here.predictions, there.predictions), self.smoothing)
+        first = dataclasses.replace(line.probe(0, here), slope=-descent)
+        best = line.minimise(first, line.probe(1, there), FLAT / 2)
+        if best is not first:
+            self.x, self.here = best.x, best.evaluation
+            self.gradient = gradient if self.here is there else risk.gradient(self.here.slopes)
+
+    def _sharpen(self) -> None:
+        risk = self.problem.risk
+        strength = max(self.smoothing.strength / SHARPENING, self._least_smoothing)
+        self.smoothing = Smoothing(strength, self.here.slopes)
+        self.here = risk.evaluate(self.here.predictions, self.smoothing)
+        self.gradient = risk.gradient(self.here.slopes)
+
+    def _with_l2(self, x: Array, gradient: Array) -> Array:
+        whole = gradient.copy()
+        penalised(self.problem, whole)[:] += self.problem.l2 * penalised(self.problem, x)
+        return whole
+
+    def _slope(self, x: Array, gradient: Array, direction: Array, *, leaving: bool) -> float:
+        along = penalty_slope(self.problem, x, direction, leaving=leaving)
+        return float(gradient @ direction) + along
+
+
+SHARPEN_AT = 1.0
+
+
+def _start(problem: LinearProblem) -> _Search:
+    risk = problem.risk
+    reference = problem.reference or 0.0
+    strength = risk.native_loss.first_smoothing(abs(reference) or 1.0)
+    if problem.slopes is not None:
+        return _Search(problem, problem.start, Smoothing(strength / SHARPENING**2, problem.slopes))
+    count, entries = risk.rows.size
+    if SAMPLE_SHARE * count >= SAMPLE_ROWS_FOR_EACH_WEIGHT * risk.size and entries > SAMPLED_ENTRIES:
+        search = _Search(problem, *_solve_sample(problem, strength))
+        if search.here.value < reference:
+            return search
+    return _Search(problem, problem.start, Smoothing(strength))
+
+
+def _solve_sample(problem: LinearProblem, strength: float) -> tuple[Array, Smoothing]:
+    """A sample's solution, about as exact as the sample itself, and the smoothing it ended on."""
+    count = problem.risk.rows.count
+    index = np.random.default_rng(0).choice(count, int(SAMPLE_SHARE * count), replace=False)
+    sample = dataclasses.replace(problem, risk=problem.risk.take(np.sort(index)))
+    search = _Search(sample, problem.start, Smoothing(strength))
+    noise = problem.risk.size / sample.risk.rows.size[0]
+    for _ in range(SAMPLE_ITERATIONS):
+        allowed = noise * abs(search.here.value - problem.floor)
+        if search.advance(allowed) <= 2 * allowed:
+            break
+    return search.x, Smoothing(search.smoothing.strength / 2)
+
+
+def _certify(search: _Search, bounds: Bounds) -> Status | None:
+    problem, x, here = search.problem, search.x, search.here
+    bounds.offer(x, here.value)
+    slope = penalised(problem, search.gradient)
+    bound = plane_bound(problem, here.tangent - float(slope @ penalised(problem, x)), slope)
+    # That holds only for these intercepts. To free them takes a pass, so it waits for good news.
+    if not problem.unpenalised:
+        bounds.raise_lower(bound)
+    elif bounds.upper - bound <= max(bounds.allowed, 0.01 * bounds.gap) or bounds.remaining() == 1:
+        bounds.raise_lower(dual_bound(problem, here.slopes, x))
+    return bounds.record()

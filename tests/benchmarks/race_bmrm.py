@@ -1,0 +1,117 @@
+"""Linear classifiers without intercept, timed to a relative gap."""
+
+from functools import partial
+
+import numpy as np
+import workloads
+
+ALPHA = 1e-4
+GAPS = {"hinge": 1e-3, "winner-takes-all": 1e-3, "logistic": 1e-5, "softmax": 1e-5}
+
+
+def correlated():
+    """200,000 × 100, with correlation 0.9 between neighbouring columns, and noisy labels."""
+    rng = np.random.default_rng(0)
+    lags = np.abs(np.subtract.outer(np.arange(100), np.arange(100)))
+    X = rng.standard_normal((200_000, 100)) @ np.linalg.cholesky(0.9**lags).T
+    scores = X @ rng.standard_normal(100)
+    return X, (2 * scores / scores.std() + rng.logistic(size=len(X)) > 0).astype(int)
+
+
+def letter():
+    split = workloads.letter(binary=True)
+    X = np.vstack([split.X, split.X_test])
+    return (X - X.mean(axis=0)) / X.std(axis=0), np.append(split.y, split.y_test)
+
+
+def fashion(binary=False):
+    """The binary form is tops (T-shirt, pullover, coat, shirt) against the rest."""
+    X, y, _, _ = workloads.fashion_mnist()
+    return X, np.isin(y, [0, 2, 4, 6]).astype(int) if binary else y.astype(int)
+
+
+def sparse(name, first_positive=None):
+    from harness import data_path
+    from sklearn.datasets import load_svmlight_file
+
+    X, y = load_svmlight_file(data_path(f"sparse/{name}.svm.gz"))
+    X.indices, X.indptr = X.indices.astype("i4"), X.indptr.astype("i4")
+    labels = np.unique(y, return_inverse=True)[1]
+    return X, labels if first_positive is None else (y >= first_positive).astype(int)
+
+
+DATA = {
+    "correlated": correlated,
+    "letter": letter,
+    "fashion-tops": partial(fashion, binary=True),
+    "a9a": partial(sparse, "a9a"),
+    "w8a": partial(sparse, "w8a"),
+    "news20": partial(sparse, "news20", 11),
+    "fashion": fashion,
+    "news20-all": partial(sparse, "news20"),
+}
+
+
+def objective(loss, X, y, coefficients):
+    f = X @ coefficients.T
+    if loss in {"hinge", "logistic"}:
+        margins = (2 * y - 1) * f[:, 0]
+        values = np.maximum(1 - margins, 0) if loss == "hinge" else np.logaddexp(0, -margins)
+    else:
+        lead = f - f[np.arange(len(y)), y, None]
+        wrong = np.arange(f.shape[1]) != y[:, None]
+        values = np.logaddexp.reduce(lead, 1) if loss == "softmax" else (lead + wrong).max(axis=1)
+    return ALPHA / 2 * np.sum(coefficients**2) + values.mean()
+
+
+def elefant(loss, data):
+    from elefant.bmrm import LinearClassifier
+
+    model = LinearClassifier(loss, ALPHA, fit_intercept=False, tol=GAPS[loss])
+    return lambda: model.fit(*data).coef_
+
+
+def scikit_learn(solver, loss, tol, data):
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.svm import LinearSVC
+
+    common = {"C": 1 / (ALPHA * len(data[1])), "fit_intercept": False, "max_iter": 100_000}
+    common |= {"tol": tol, "random_state": 0}
+    if loss in {"hinge", "winner-takes-all"}:
+        scheme = "ovr" if loss == "hinge" else "crammer_singer"
+        model = LinearSVC(loss="hinge", multi_class=scheme, **common)
+    else:
+        name, _, dual = solver.partition(" ")
+        model = LogisticRegression(solver=name, dual=bool(dual), **common)
+    return lambda: model.fit(*data).coef_
+
+
+def liblinear(solver, loss, tol, data):
+    from liblinear.liblinearutil import train
+
+    X, y = data
+    kind = {"hinge": 3, "winner-takes-all": 4, "logistic": 7 if solver == "dual" else 0}[loss]
+
+    def fit():
+        model = train(y, X, f"-q -s {kind} -c {1 / (ALPHA * len(y))} -e {tol}")
+        columns = model.nr_class if kind == 4 else 1
+        w = np.ctypeslib.as_array(model.w, (X.shape[1], columns)).T.copy()
+        labels = model.get_labels()
+        return w[np.argsort(labels)] if kind == 4 else w * (2 * labels[0] - 1)
+
+    return fit
+
+
+def snap_ml(solver, loss, epochs, data):
+    """Its tolerance is on the change in the model, so it is given a number of epochs instead."""
+    import snapml
+
+    common = {"regularizer": ALPHA * len(data[1]), "fit_intercept": False, "tol": 1e-12}
+    common |= {"max_iter": epochs, "n_jobs": int(solver[0])}
+    model = (snapml.SupportVectorMachine if loss == "hinge" else snapml.LogisticRegression)(**common)
+
+    def fit():
+        model.fit(*data)
+        return np.atleast_2d(model.coef_)
+
+    return fit
