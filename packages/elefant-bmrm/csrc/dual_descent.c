@@ -1,7 +1,7 @@
 /* Dual coordinate descent: each step improves one row's slopes, and moves the weights to match.
  *
  * With the other rows fixed, the best slopes are those of the loss smoothed by the row's
- * `stiffness`, share * |x|^2 / l2, about their old values. A loss with kinks takes that step. A
+ * `stiffness`, share * |x|^2 / curvature, about their old values. A loss with kinks takes that step. A
  * smooth one moves towards its derivative, as far as the curvature of its conjugate makes safe.
  */
 #include <math.h>
@@ -9,8 +9,8 @@
 #include "losses.h"
 #include "rows.h"
 
-/* A row that has not moved for n visits is due every 2^(n - 1) epochs. */
-enum { LONGEST_REST = 6, ROWS_AHEAD = 4, MOST_PREFETCHED = 256 };
+/* A row that has not moved for n visits is due every 2^n epochs. */
+enum { LONGEST_REST = 5, ROWS_AHEAD = 4, MOST_PREFETCHED = 256 };
 
 /* SplitMix64 */
 INLINE uint64_t scramble(uint64_t bits) {
@@ -25,7 +25,7 @@ int64_t schedule_rows(const uint8_t *rests, const int64_t count, const uint64_t 
     int64_t due = 0;
     for (int64_t row = 0; row < count; row++) {
         order[due] = row;
-        due += ((epoch + row) & (((1u << rests[row]) - 1) >> 1)) == 0;
+        due += ((epoch + row) & ((1u << rests[row]) - 1)) == 0;
     }
     const uint64_t seed = scramble(epoch + 1);
     for (int64_t at = 1; at < due; at++) {
@@ -35,6 +35,18 @@ int64_t schedule_rows(const uint8_t *rests, const int64_t count, const uint64_t 
         order[other] = row;
     }
     return due;
+}
+
+double recentre(double *weights, double *centre, const int64_t count, const double carry) {
+    realv squares = vsplat(0);
+    for (int64_t at = 0; at < count; at += LANES) {
+        const realv weight = vload_some(weights + at, count - at, 0);
+        const realv step = weight - vload_some(centre + at, count - at, 0);
+        vstore_some(centre + at, count - at, weight);
+        vstore_some(weights + at, count - at, weight + carry * step);
+        squares += step * step;
+    }
+    return vsum(squares);
 }
 
 /* The largest second derivative that a smooth scalar loss has between two slopes. */
@@ -119,7 +131,7 @@ INLINE double visit(const Rows *rows, const bool single, const LossForm *loss,
         predict_dense(rows, single, row, 1, descent->weights, descent->intercepts, columns, f);
     }
     const double share = examples->shares[row];
-    const double rate = -share / descent->l2;
+    const double rate = -share / descent->curvature;
     const double stiffness = -rate * (descent->norms[row] + descent->lift);
     const double gap =
         is_scalar(loss) ? scalar_step(loss, *f, examples->targets[row], *slopes, stiffness, change)

@@ -1,4 +1,6 @@
 /* Second moments of the rows. */
+#include <math.h>
+
 #include "rows.h"
 
 void squared_norms(const Rows *rows, const int64_t begin, const int64_t end, double *out) {
@@ -17,6 +19,33 @@ void squared_norms(const Rows *rows, const int64_t begin, const int64_t end, dou
             sums += x * x;
         }
         out[row] = vsum(sums);
+    }
+}
+
+int64_t pick_rows(const double *bends, const int64_t count, const double rate, int64_t *index) {
+    int64_t picked = 0;
+    double sum = 0.5;
+    for (int64_t row = 0; row < count; row++) {
+        sum += rate * bends[row] < 1 ? rate * bends[row] : 1;
+        index[picked] = row;
+        picked += (bends[row] > 0) & (sum >= picked + 1);
+    }
+    return picked;
+}
+
+void scaled_rows(const Rows *rows, const int64_t *index, const double *factors, const int64_t count,
+                 double *out) {
+    const int64_t size = rows->single ? sizeof(float) : sizeof(double);
+    for (int64_t at = 0; at < count; at++, out += rows->width + 1) {
+        const int64_t ahead = index[min_int(at + 4, count - 1)] * rows->stride;
+        prefetch_bytes(rows->values, ahead * size, (ahead + min_int(rows->width, 128)) * size);
+        const double root = sqrt(factors[at]);
+        for (int64_t feature = 0; feature < rows->width; feature += LANES) {
+            const int64_t rest = rows->width - feature;
+            const realv x = dense_values(rows, rows->single, index[at], feature, rest);
+            vstore_some(out + feature, rest, root * x);
+        }
+        out[rows->width] = root;
     }
 }
 

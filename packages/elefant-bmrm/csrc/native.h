@@ -64,15 +64,23 @@ void evaluate_loss(const LossForm *loss, const Examples *examples, int64_t begin
 
 void squared_norms(const Rows *rows, int64_t begin, int64_t end, double *out);
 
+/* Row i of `out` is the root of factors[i] times z, where z is dense row index[i] and a 1. */
+void scaled_rows(const Rows *rows, const int64_t *index, const double *factors, int64_t count,
+                 double *out);
+
+/* Picks rows at even steps along the running sum of their chances, min(rate * bends[i], 1), so that
+ * each is picked with its chance. Returns their number. */
+int64_t pick_rows(const double *bends, int64_t count, double rate, int64_t *index);
+
 /* Adds factors[i] z z' to the lower triangle of `out`, where z is sparse row index[i] and a 1. */
 void sparse_gram(const Rows *rows, const int64_t *index, const double *factors, int64_t count,
                  double *out);
 
-/* The state of dual coordinate descent. The intercepts move as if they were the weights of a
+/* The state of dual coordinate descent, whose weights have a penalty of this `curvature`. The intercepts move as if they were the weights of a
  * feature whose square is `lift`. `rests` counts the visits since each row's slopes last moved.
  * `scratch` holds 2 * columns values. */
 typedef struct {
-    double l2;
+    double curvature;
     double lift;
     const double *norms;
     double *weights;
@@ -89,13 +97,16 @@ int64_t schedule_rows(const uint8_t *rests, int64_t count, uint64_t epoch, int64
 double descend(const Rows *rows, const LossForm *loss, const Examples *examples,
                const Descent *descent, const int64_t *order, int64_t count);
 
+/* Moves `centre` to `weights`, and then those on by `carry` times that step. Returns its square. */
+double recentre(double *weights, double *centre, int64_t count, double carry);
+
 /* Minimises a convex quadratic over the simplex, from `x`, where its gradient is `gradient`; both
  * are updated. Rows of `hessian` are `stride` apart. Stops within `tolerance` of the minimum, or
- * after `most_steps`. `support` holds count values, and `workspace` count * (count + 3). */
+ * after `most_steps`. `members` holds count values, and `workspace` count * (count + 3). */
 void simplex_qp(const double *hessian, int64_t stride, int64_t count, double *x, double *gradient,
-                double tolerance, int64_t most_steps, int64_t *support, double *workspace);
+                double tolerance, int64_t most_steps, int64_t *members, double *workspace);
 
-/* Coordinate descent on a quadratic plus l1 times the magnitudes of the first `penalised` of `x`.
- * Updates `x` and the quadratic's `gradient`, until a round gains a tiny part of the whole. */
-void lasso_rounds(const double *hessian, int64_t count, int64_t penalised, double l1, double *x,
-                  double *gradient, int64_t most_rounds);
+/* Likewise, for a positive definite quadratic plus l1 times the magnitudes of the first `penalised`
+ * of `x`. Stops early after about `work` multiplications. */
+void lasso_qp(const double *hessian, int64_t count, int64_t penalised, double l1, double *x,
+              double *gradient, double work, int64_t *members, double *workspace);

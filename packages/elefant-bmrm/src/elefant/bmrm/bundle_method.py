@@ -28,7 +28,7 @@ MOST_PLANES = 400
 # How far from the best point towards the inner problem's solution the next plane is cut.
 CUT_STEP = 0.1
 # The first pull, as a part of that which would step straight down the first plane to the floor.
-FIRST_PULL = 0.1
+FIRST_PULL = 0.01
 LEAST_PULL = 1e-10
 # Iterations spent, once the gap is met, on finding a point with exact zeros that meets it too.
 SPARSITY_TRIES = 50

@@ -95,7 +95,11 @@ class Bounds:
     @property
     def allowed(self) -> float:
         """The gap at which to stop."""
-        return self.problem.tol * max(abs(self.upper), 1e-3 * abs(self._reference or 0))
+        return self.allowed_at(self.upper)
+
+    def allowed_at(self, objective: float) -> float:
+        """The gap at which to stop, were the objective this."""
+        return self.problem.tol * max(abs(objective), 1e-3 * abs(self._reference or 0))
 
     def offer(self, x: Array, risk: float) -> float:
         """Keep ``x``, which must not change afterwards, if it is the best. Returns its objective."""

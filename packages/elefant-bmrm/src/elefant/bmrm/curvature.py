@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from elefant.bmrm.certificate import penalised
+from elefant.bmrm.native import native
 from elefant.bmrm.risk import LinearProblem, LinearRisk
 from elefant.core.checks import Array
 from elefant.core.threads import parallel_map
@@ -20,7 +21,7 @@ LARGEST_FACTOR = 2500
 # The most values in the rows' own Hessians, which have one for each pair of classes.
 SAMPLE_VALUES = 1 << 23
 # Where L2 gives no curvature, this part of the loss's own keeps the matrix invertible.
-DAMPING = 1e-7
+DAMPING = 1e-11
 
 
 class Curvature(ABC):
@@ -48,6 +49,7 @@ class Curvature(ABC):
         self._wanted = min(wanted, SAMPLE_VALUES / risk.columns**2)
         self.sampled = False
         self._build()
+        self.cost += 100_000 + 4 * risk.rows.size[0] * risk.columns
 
     @abstractmethod
     def solve(self, gradient: Array) -> Array:
@@ -59,15 +61,17 @@ class Curvature(ABC):
     def _sample(self) -> tuple[Array, Array]:
         """Some rows, and their Hessians, weighted to stand for all."""
         risk = self.risk
-        index = np.flatnonzero(self.bends)
-        shares = risk.shares[index]
-        curved = risk.rows.total(np.array([len(index)], float))[0]
-        self.sampled = curved > 1.5 * self._wanted
-        self._rows_read = self._wanted if self.sampled else curved
+        curved = self.bends > 0
+        count = risk.rows.total(np.array([np.count_nonzero(curved)], float))[0]
+        self.sampled = count > 1.5 * self._wanted
+        self._rows_read = self._wanted if self.sampled else count
         if self.sampled:
-            chances = np.minimum(self.bends[index] * (self._wanted / self.bend), 1)
-            chosen = np.flatnonzero(np.diff(np.cumsum(chances).astype(np.int64), prepend=0))
-            index, shares = index[chosen], shares[chosen] / chances[chosen]
+            rate, index = self._wanted / self.bend, np.empty(len(curved), np.int64)
+            index = index[: native.call("pick_rows", self.bends, len(index), rate, index)]
+            shares = risk.shares[index] / np.minimum(rate * self.bends[index], 1)
+        else:
+            index = np.flatnonzero(curved)
+            shares = risk.shares[index]
         hessians = risk.native_loss.hessians(self._slopes[index], risk.y[index], self._smoothing)
         return index, hessians * shares[:, None, None]
 
@@ -105,10 +109,10 @@ class WholeCurvature(Curvature):
 
         def fill(pair: tuple[int, ...]) -> None:
             factors = hessians[:, pair[0], pair[1]]
-            block = np.zeros((side, side))
-            for sign in (1, -1):
-                if len(kept := np.flatnonzero(sign * factors > 0)):
-                    block += sign * risk.rows.gram(index[kept], sign * factors[kept])[:side, :side]
+            kept = factors > 0
+            block = risk.rows.gram(index[kept], factors[kept])[:side, :side]
+            if (kept := factors < 0).any():
+                block -= risk.rows.gram(index[kept], -factors[kept])[:side, :side]
             blocks[:, pair[0], :, pair[1]] = blocks[:, pair[1], :, pair[0]] = block
 
         pairs = list(combinations_with_replacement(range(columns), 2))
@@ -135,7 +139,8 @@ class KroneckerCurvature(Curvature):
         by_feature, self._features = np.linalg.eigh(gram[:side, :side])
         by_class, self._classes = np.linalg.eigh(mean / (mean.trace() or 1))
         self._spectrum = np.abs(np.outer(by_feature, by_class)) + problem.l2
-        self.cost = self._gram_cost() + side**3 / 6
+        # A new one improves little on the last, so it is made to look dearer.
+        self.cost = 4 * (self._gram_cost() + side**3 / 6)
 
 
 class DiagonalCurvature(Curvature):

@@ -19,7 +19,9 @@ MOST_STEPS = 30
 STEP_BYTES = 256 << 20
 ROWS_FOR_EACH_FEATURE = 30
 LEAST_SAMPLE = 3000
-LASSO_WORK = 1 << 28
+# Rows enter and leave the bends between kinks, so a Hessian there ages faster.
+HASTE_WITH_KINKS = 3
+LASSO_WORK = 1e9
 
 
 class Directions:
@@ -37,6 +39,8 @@ class Directions:
         count, entries = risk.rows.size
         each = (0.3 if risk.rows.sparse else 0.15) + 0.05 * risk.columns
         self._step_cost = 200_000 + entries * each + 5 * count * risk.columns + 20 * risk.size
+        if risk.has_kinks:
+            self._step_cost *= HASTE_WITH_KINKS
 
     def propose(self, x: Array, gradient: Array, slopes: Array, smoothing: float) -> Array:
         """A descent direction. ``gradient`` is that of the smoothed risk and the L2 penalty."""
@@ -85,9 +89,9 @@ class Directions:
     def _lasso_step(self, hessian: Array, x: Array, gradient: Array) -> Array:
         problem, size = self._problem, len(x)
         end, rest = x.copy(), gradient.copy()
-        rounds = min(LASSO_WORK // size**2, 10_000)
         penalty = (size - problem.unpenalised, problem.l1)
-        native.call("lasso_rounds", hessian, size, *penalty, end, rest, rounds)
+        workspace = (np.empty(size, np.int64), np.empty(size * (size + 3)))
+        native.call("lasso_qp", hessian, size, *penalty, end, rest, LASSO_WORK, *workspace)
         return end - x
 
     def _orthant_step(self, curvature: Curvature, x: Array, gradient: Array) -> Array:

@@ -1,15 +1,19 @@
 """Dual coordinate descent for linear risks with an L2 penalty.
 
-The weights are -Σᵢ shareᵢ·slopeᵢ·rowᵢ / l2, and each step improves one row's slopes. Rows whose
-slopes stay put are visited less and less often. Intercepts are the multipliers of the constraint
-that the slopes sum to zero, and are updated after each epoch.
+Each step improves one row's slopes, and rows whose slopes stay put are visited less and less
+often. With A = Σᵢ shareᵢ·slopeᵢ·rowᵢ the weights would be -A/l2, which under a weak penalty
+swing wildly from row to row. So each epoch adds pull/2·‖w - centre‖², about the last epoch's
+weights, making them (pull·centre - A)/(l2 + pull): a proximal point method. Intercepts are moved
+in the same way. The slopes stay feasible for the true dual, which gives the lower bound.
 """
+
+import math
 
 import numpy as np
 
-from elefant.bmrm.certificate import Bounds, dual_bound
+from elefant.bmrm.certificate import Bounds, dual_bound, plane_bound
 from elefant.bmrm.native import native
-from elefant.bmrm.risk import LinearProblem
+from elefant.bmrm.risk import LinearProblem, LinearRisk
 from elefant.bmrm.rows import LARGEST_SLICE
 from elefant.core import Result, Solver
 from elefant.core.checks import Array
@@ -37,80 +41,113 @@ class DualCoordinateDescent(Solver):
         with single_threaded_blas(), progress(problem.verbose, "dual-cd") as advance:
             bounds = Bounds(problem, advance, EPOCH_LIMIT, PATIENCE)
             bounds.raise_lower(problem.floor)
-            descent = _Descent(problem)
-            bounds.offer(problem.start, descent.first_risk)
-            status, caution = bounds.record(0), 1.0
-            while status is None or not bounds.iterations:
-                epochs, estimate = descent.run(caution * bounds.allowed, bounds.remaining())
-                x = descent.point()
-                bounds.offer(x, risk.evaluate(risk.predict(x)).value)
-                bounds.raise_lower(descent.lower_bound(x))
+            bounds.offer(problem.start, risk.value(problem.start))
+            descent = _Descent(problem, bounds)
+            bounds.record(0)
+            status, caution = None, 1.0
+            while status is None:
+                epochs, estimate, target = descent.run(caution)
+                descent.certify()
                 status = bounds.record(epochs)
-                if estimate <= caution * bounds.allowed < bounds.gap:
-                    caution = min(caution, max(estimate / bounds.gap, caution / 4))
+                if estimate <= target and bounds.gap > bounds.allowed:
+                    caution *= min(max(estimate / bounds.gap, 0.25), 1.0)
                     descent.wake()
             return bounds.result(status, descent.slopes)
+
+
+def stiffness(risk: LinearRisk, l2: float) -> float:
+    """How far a row's prediction would move with its own slope, on average, without a pull."""
+    return risk.mean(risk.shares * risk.rows.squared_norms) / l2
 
 
 class _Descent:
     """The slopes, and the weights that go with them."""
 
-    def __init__(self, problem: LinearProblem) -> None:
+    def __init__(self, problem: LinearProblem, bounds: Bounds) -> None:
         risk = self._risk = problem.risk
         rows = risk.rows
-        self._problem = problem
-        self._intercepts = risk.split(problem.start)[1].copy()
-        if problem.slopes is None:
-            self.slopes, gradient = np.zeros(risk.shape), np.zeros(risk.size)
-        else:
-            self.slopes, gradient = problem.slopes.copy(), risk.gradient(problem.slopes)
-        warm = problem.start[: rows.width * risk.columns].any()
-        self.first_risk = (
-            risk.evaluate(risk.predict(problem.start)) if warm else risk.at_constant(self._intercepts)
-        ).value
-        self._weights = rows.to_native(risk.split(gradient)[0] / -problem.l2)
-        self._imbalance = risk.split(gradient)[1].copy()
+        self._problem, self._bounds = problem, bounds
+        # The root balances the swings against the drag of the pull. A smooth loss damps them too.
+        stiff = stiffness(risk, problem.l2) / (1 if risk.has_kinks else 4)
+        self._pull = problem.l2 * (2 * math.sqrt(stiff) - 1) if stiff > 1 else 0.0
+        self.slopes = np.zeros(risk.shape) if problem.slopes is None else problem.slopes.copy()
+        weights, self._intercepts = risk.split(problem.start.copy())
+        self._centre = rows.to_native(weights)
+        self._weights = self._centre * (self._pull / (problem.l2 + self._pull))
+        self._imbalance = np.zeros(risk.columns)
+        if problem.slopes is not None:
+            gradient, self._imbalance[:] = risk.split(risk.gradient(self.slopes))
+            self._weights -= rows.to_native(gradient) / (problem.l2 + self._pull)
         self._rests = np.zeros(rows.count, np.uint8)
         self._order = np.empty(rows.count, np.int64)
         self._scratch = np.empty(2 * risk.columns)
         self._epoch = 0
-        self._lift = (LIFT * risk.mean(rows.squared_norms) or 1.0) if risk.intercept else 0.0
+        lift = (LIFT * risk.mean(rows.squared_norms) or 1.0) if risk.intercept else 0.0
         arrays = (rows.squared_norms, self._weights, self._intercepts, self._imbalance)
         pointers = map(native.pointer, (*arrays, self._rests, self._scratch))
-        self._struct = native.ffi.new("Descent *", [problem.l2, self._lift, *pointers])
+        self._struct = native.ffi.new("Descent *", [problem.l2 + self._pull, lift, *pointers])
 
-    def run(self, target: float, most_epochs: int) -> tuple[int, float]:
-        """Run until the gap seems to be within ``target``. Returns the epochs, and that estimate."""
+    def run(self, caution: float) -> tuple[int, float, float]:
+        """Run until the gap seems small enough. Returns the epochs, that estimate and its target."""
+        count, first, visits = self._risk.rows.count, self._epoch, 0
+        target = caution * self._bounds.allowed
+        while True:
+            due = native.call("schedule_rows", self._rests, count, self._epoch, self._order)
+            estimate = self._visit(due) + self._recentre()
+            visits, self._epoch = visits + due, self._epoch + 1
+            if estimate <= target and not first:
+                # The objective has fallen since the start, and with it the gap that is allowed.
+                target = caution * self._bounds.allowed_at(self._dual_objective())
+            spent = self._epoch - first >= self._bounds.remaining()
+            if not estimate > target or spent or visits >= VISITS_BETWEEN_CHECKS * count:
+                self._risk.passes += visits / count
+                return self._epoch - first, estimate, target
+
+    def certify(self) -> None:
+        """Measure both bounds."""
+        risk = self._risk
+        x = np.empty(risk.size)
+        weights, intercepts = risk.split(x)
+        weights[:] = risk.rows.from_native(self._centre if self._pull else self._weights)
+        intercepts[:] = self._intercepts - self._intercept_step()
+        self._bounds.offer(x, risk.value(x))
+        lower = dual_bound(self._problem, self.slopes, x) if risk.intercept else self._dual_objective()
+        self._bounds.raise_lower(lower)
+
+    def wake(self) -> None:
+        """Make every row due."""
+        self._rests[:] = 0
+
+    def _visit(self, due: int) -> float:
         risk, rows = self._risk, self._risk.rows
         assert risk.form is not None
         problem = (rows.struct, risk.form.struct, risk.examples(self.slopes), self._struct)
         most_rows = max(LARGEST_SLICE * rows.count // (rows.entries * risk.columns + rows.count), 1)
-        visits, epochs, estimate = 0, 0, np.inf
-        while (
-            estimate > target and epochs < most_epochs and visits < VISITS_BETWEEN_CHECKS * rows.count
-        ):
-            due = native.call("schedule_rows", self._rests, rows.count, self._epoch, self._order)
-            estimate = 0.0
-            for part in spans(due, most_rows):
-                checkpoint()
-                estimate += native.call("descend", *problem, self._order[part], part.stop - part.start)
-            if self._lift:
-                self._intercepts -= self._lift / self._problem.l2 * self._imbalance
-            visits, epochs, self._epoch = visits + due, epochs + 1, self._epoch + 1
-        risk.passes += visits / rows.count
-        return epochs, estimate
+        estimate = 0.0
+        for part in spans(due, most_rows):
+            checkpoint()
+            estimate += native.call("descend", *problem, self._order[part], part.stop - part.start)
+        return estimate
 
-    def wake(self) -> None:
-        """Make every row due."""
-        np.minimum(self._rests, 1, out=self._rests)
+    def _recentre(self) -> float:
+        """Move the centre to the weights, and return the pull's part of the gap."""
+        l2, pull = self._problem.l2, self._pull
+        from_pull = 0.0
+        if pull:
+            state = (self._weights, self._centre, self._weights.size)
+            from_pull = pull**2 / (2 * l2) * native.call("recentre", *state, pull / (l2 + pull))
+        self._intercepts += self._intercept_step()
+        return from_pull
 
-    def point(self) -> Array:
-        """A copy of the weights and intercepts."""
-        x = np.empty(self._risk.size)
-        weights, intercepts = self._risk.split(x)
-        weights[:], intercepts[:] = self._risk.rows.from_native(self._weights), self._intercepts
-        return x
+    def _intercept_step(self) -> Array:
+        return np.asarray(-self._struct.lift / self._struct.curvature * self._imbalance)
 
-    def lower_bound(self, x: Array) -> float:
-        """The dual objective."""
-        return dual_bound(self._problem, self.slopes, x)
+    def _dual_objective(self) -> float:
+        """The lower bound, if there are no intercepts."""
+        risk = self._risk
+        gradient = self._weights * -self._struct.curvature
+        if self._pull:
+            gradient += self._pull * self._centre
+        offset = -risk.mean(risk.native_loss.conjugate(self.slopes, risk.y))
+        offset += float(self._imbalance @ self._intercepts)
+        return plane_bound(self._problem, offset, gradient.ravel())

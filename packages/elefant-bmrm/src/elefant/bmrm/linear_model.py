@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from elefant.bmrm.curvature import DiagonalCurvature, WholeCurvature, curvature_type
+from elefant.bmrm.automatic import choose_solver
 from elefant.bmrm.minimiser import RiskMinimiser
 from elefant.bmrm.risk import LinearProblem, LinearRisk
 from elefant.bmrm.rows import Rows, in_one_process
@@ -104,7 +104,7 @@ class LinearModel(RiskMinimiser):
             risks = [LinearRisk(rows, loss, y, weights, columns, intercept) for y in targets]
             settings = self._settings()
             automatic = isinstance(self.solver, str) and self.solver == "auto"
-            name = choose_solver(risks[0], settings["l1"]) if automatic else self.solver
+            name = choose_solver(risks[0], settings["l2"], settings["l1"]) if automatic else self.solver
             solver = resolve_solver(name, LinearProblem)
 
             def solve(number: int) -> Result:
@@ -132,11 +132,11 @@ class LinearModel(RiskMinimiser):
         risk, warm = risks[number], self._warm
         start, slopes = np.zeros(risk.size), None
         weights, intercepts = risk.split(start)
-        reference = risk.at_constant(intercepts).value
+        reference = risk.value(start)
         if (constant := risk.constant()).any():
             # Targets far from zero would otherwise loosen the stopping rule.
             intercepts[:] = constant
-            reference = min(reference, risk.at_constant(constant).value, key=abs)
+            reference = min(reference, risk.value(start), key=abs)
         shape = (len(risks) * risk.columns, risk.rows.width + 1)
         if warm.coefficients is not None and warm.coefficients.shape == shape:
             own = warm.coefficients[number * risk.columns :][: risk.columns]
@@ -159,17 +159,6 @@ class LinearModel(RiskMinimiser):
         """f, with one column for each row of ``coef_``."""
         rows = Rows(self._check_rows(X, keep_float32=True))
         return rows.predict(np.atleast_2d(self.coef_).T, np.ravel(self.intercept_))
-
-
-def choose_solver(risk: LinearRisk, l1: float) -> str:
-    """The fixed rule behind ``solver="auto"``."""
-    if risk.form is None:
-        return "bmrm"
-    curvature = curvature_type(risk, l1)
-    kinked = risk.native_loss.first_smoothing(1.0) > 0
-    if l1 or risk.rows.total is not in_one_process or curvature is WholeCurvature:
-        return "quasi-newton"
-    return "dual-cd" if kinked or curvature is DiagonalCurvature else "quasi-newton"
 
 
 def drop_weightless(weights: Array, *arrays: Data) -> tuple[Data, ...]:

@@ -5,6 +5,7 @@ The smoothed loss's slopes are feasible for the true one, so they certify the tr
 """
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from elefant.bmrm.certificate import Bounds, dual_bound, penalised, penalty, pla
 from elefant.bmrm.directions import Directions
 from elefant.bmrm.line_search import Line, is_no_worse, penalty_slope
 from elefant.bmrm.risk import LinearProblem, Smoothing
+from elefant.bmrm.working_set import is_wide, solve_in_parts
 from elefant.core import Result, Solver, Status
 from elefant.core.checks import Array
 from elefant.core.progress import progress
@@ -24,7 +26,7 @@ SAMPLE_SHARE = 0.05
 SAMPLE_ROWS_FOR_EACH_WEIGHT = 20
 SAMPLED_ENTRIES = 2_000_000
 SAMPLE_ITERATIONS = 30
-SHARPENING = 4.0
+SHARPENING = 2.5
 LEAST_SMOOTHING = 1e-8
 # A step is long enough once the slope along it has fallen to this part.
 FLAT = 0.5
@@ -38,12 +40,20 @@ class QuasiNewton(Solver):
     def solve(self, problem: LinearProblem) -> Result:
         problem.risk.require_native("quasi-newton")
         with single_threaded_blas(), progress(problem.verbose, "quasi-newton") as advance:
-            bounds = Bounds(problem, advance, ITERATION_LIMIT, PATIENCE)
-            bounds.raise_lower(problem.floor)
-            search = _start(problem)
-            while (status := _certify(search, bounds)) is None:
-                search.advance(bounds.allowed)
-            return bounds.result(status, search.here.slopes)
+            if is_wide(problem):
+                bounds = Bounds(problem, advance, ITERATION_LIMIT, ITERATION_LIMIT)
+                bounds.raise_lower(problem.floor)
+                return solve_in_parts(problem, bounds, _minimise)
+            return _minimise(problem, advance)
+
+
+def _minimise(problem: LinearProblem, advance: Callable[..., None] = lambda *_, **__: None) -> Result:
+    bounds = Bounds(problem, advance, ITERATION_LIMIT, PATIENCE)
+    bounds.raise_lower(problem.floor)
+    search = _start(problem)
+    while (status := _certify(search, bounds)) is None:
+        search.advance(bounds.allowed)
+    return bounds.result(status, search.here.slopes)
 
 
 class _Search:
@@ -69,7 +79,7 @@ class _Search:
         else:
             self._directions.learn(self.x - before, self._with_l2(self.x, self.gradient) - whole)
         from_kinks = self.here.value - self.here.tangent
-        if strength and from_kinks > 0.7 * allowed and descent < SHARPEN_AT * from_kinks:
+        if strength and from_kinks > 0.7 * allowed and descent < from_kinks:
             self._sharpen()
         return descent / 2 + from_kinks
 
@@ -106,7 +116,6 @@ class _Search:
         return float(gradient @ direction) + along
 
 
-SHARPEN_AT = 1.0
 
 
 def _start(problem: LinearProblem) -> _Search:

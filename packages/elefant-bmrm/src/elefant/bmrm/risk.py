@@ -75,6 +75,11 @@ class LinearRisk:
         """The loss, for callers who know that it runs in C."""
         return cast(NativeLoss, self.loss)
 
+    @property
+    def has_kinks(self) -> bool:
+        """Whether the loss, which must run in C, is not differentiable."""
+        return self.native_loss.first_smoothing(1e-100) > 0
+
     def require_native(self, solver: str) -> None:
         """Raise unless the loss runs in C."""
         if self.form is None:
@@ -90,6 +95,11 @@ class LinearRisk:
         """The risk over some of the rows."""
         rows, y, shares = self.rows.take(index), self.y[index], self.shares[index]
         return LinearRisk(rows, self.loss, y, shares, self.columns, self.intercept)
+
+    def take_features(self, index: Array) -> "LinearRisk":
+        """The risk with only some of the features."""
+        rows = self.rows.take_columns(index)
+        return LinearRisk(rows, self.loss, self.y, self.shares, self.columns, self.intercept)
 
     def split(self, x: Array) -> tuple[Array, Array]:
         """A point's weights and intercepts."""
@@ -111,11 +121,14 @@ class LinearRisk:
         self.passes += 0.5
         return self.rows.predict(*self.split(x)).reshape(self.shape)
 
-    def at_constant(self, intercepts: Array) -> Evaluation:
-        """The risk where all weights are zero."""
+    def value(self, x: Array) -> float:
+        """The risk at a point. Weights of zero need no reading of the data."""
+        weights, intercepts = self.split(x)
+        if weights.any():
+            return self.evaluate(self.predict(x)).value
         predictions = self._allocate()
         predictions[...] = intercepts
-        return self.evaluate(predictions)
+        return self.evaluate(predictions).value
 
     def evaluate(self, predictions: Array, smoothing: Smoothing = SHARP) -> Evaluation:
         """The risk at given predictions, without reading the data."""

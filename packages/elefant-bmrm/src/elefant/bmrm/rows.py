@@ -4,10 +4,9 @@ Whatever depends on all rows leaves this module through ``Rows.total``. In one p
 nothing; for rows that are spread over several it is their sum.
 """
 
-import math
-from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,13 +15,14 @@ from elefant.core.checks import Array
 from elefant.core.data import Data, is_sparse
 from elefant.core.memory import allocate
 from elefant.core.native import has_contiguous_rows
-from elefant.core.threads import parallel_map, spans, thread_count
+from elefant.core.threads import checkpoint, parallel_map, spans, thread_count
 
+T = TypeVar("T")
 Total = Callable[[Array], Array]
 
 # In multiplications: a slice is worth a thread, but ends soon enough for Ctrl-C.
 LEAST_SLICE = 100_000
-LARGEST_SLICE = 1 << 28
+LARGEST_SLICE = 1 << 27
 SAMPLE_ROWS = 256
 GRAM_TILE = 1024
 # A sparse column is shifted if its mean is this many times its spread.
@@ -79,6 +79,21 @@ class Rows:
         """A copy of some rows, about the same centre."""
         return Rows(self.X[index], None if self.sparse else self.centre, self.total)
 
+    def take_columns(self, index: Array) -> "Rows":
+        """A copy of some columns, given in order."""
+        if self.sparse:
+            return Rows(self.X[:, index], None, self.total)
+        return Rows(self.X.take(index, axis=1), self.centre[index], self.total)
+
+    @cached_property
+    def unevenness(self) -> float:
+        """The largest column's scale over the median's. Zeros that are not stored do not count."""
+        scales = self.column_scales
+        if self.sparse:
+            stored = self.total(np.bincount(self.X.indices, minlength=self.width).astype(float))
+            scales = scales[stored > 0] / np.sqrt(stored[stored > 0])
+        return float(scales.max() / np.median(scales)) if len(scales) else 1.0
+
     @cached_property
     def size(self) -> tuple[float, float]:
         """The numbers of rows and of stored values, over all processes."""
@@ -89,10 +104,12 @@ class Rows:
     def squared_norms(self) -> Array:
         """The squared length of each row."""
         norms = np.empty(self.count)
-        parallel_map(
-            lambda part: native.call("squared_norms", self.struct, part.start, part.stop, norms),
-            self._slices(1),
-        )
+
+        def fill(parts: Iterator[slice]) -> None:
+            for part in parts:
+                native.call("squared_norms", self.struct, part.start, part.stop, norms)
+
+        _share_out(self.count, self.entries, fill)
         return norms
 
     @cached_property
@@ -118,11 +135,10 @@ class Rows:
 
     def gram(self, index: Array, factors: Array) -> Array:
         """Σᵢ factorsᵢ·zᵢzᵢᵀ for non-negative factors, where zᵢ is row ``index[i]`` and a 1."""
-        size = self.width + 1
         add = self._sparse_gram if self.sparse else self._dense_gram
-        work = len(index) * (self.entries / max(self.count, 1)) ** 2 / 8
-        parts = parallel_map(lambda part: add(index[part], factors[part]), _cut(len(index), work))
-        return sum(parts, np.zeros((size, size)))
+        work = len(index) * (self.entries / max(self.count, 1)) ** 2 / (2 if self.sparse else 50)
+        parts = _share_out(len(index), work, partial(add, index, factors))
+        return sum(parts[1:], parts[0])
 
     def predict(self, weights: Array, intercepts: Array) -> Array:
         """The rows times ``weights`` (width × columns), plus ``intercepts``."""
@@ -171,32 +187,34 @@ class Rows:
             weights, intercepts = self.to_native(weights), np.array(intercepts, np.float64)
         size = self.width * columns if add else 0
 
-        def run(part: slice) -> Array:
+        def run(parts: Iterator[slice]) -> Array:
             out = np.zeros(size + columns + 3)
             outputs = (out[-3:], out if add else None, out[size:])
             inputs = (self.struct, columns, weights, intercepts, loss, examples)
-            native.call("sweep", *inputs, part.start, part.stop, *outputs)
+            for part in parts:
+                native.call("sweep", *inputs, part.start, part.stop, *outputs)
             return out
 
-        return parallel_map(run, self._slices(columns))
+        return _share_out(self.count, (self.entries + 8 * self.count) * columns, run)
 
-    def _slices(self, columns: int) -> list[slice]:
-        return _cut(self.count, (self.entries + 8 * self.count) * columns)
-
-    def _sparse_gram(self, index: Array, factors: Array) -> Array:
+    def _sparse_gram(self, index: Array, factors: Array, parts: Iterator[slice]) -> Array:
         lower = np.zeros((self.width + 1,) * 2)
-        native.call("sparse_gram", self.struct, index, factors, len(index), lower)
+        for part in parts:
+            count = part.stop - part.start
+            native.call("sparse_gram", self.struct, index[part], factors[part], count, lower)
         whole = lower + lower.T
         np.fill_diagonal(whole, lower.diagonal())
         return whole
 
-    def _dense_gram(self, index: Array, factors: Array) -> Array:
+    def _dense_gram(self, index: Array, factors: Array, parts: Iterator[slice]) -> Array:
         whole = np.zeros((self.width + 1,) * 2)
-        for part in spans(len(index), GRAM_TILE):
-            tile = np.ones((part.stop - part.start, self.width + 1))
-            np.subtract(self.X[index[part]], self.centre, out=tile[:, :-1])
-            tile *= np.sqrt(factors[part])[:, None]
-            whole += tile.T @ tile
+        room = np.empty((min(len(index), GRAM_TILE), self.width + 1))
+        for part in parts:
+            for span in spans(part.stop - part.start, GRAM_TILE):
+                tile = room[: span.stop - span.start]
+                chosen = (index[part][span], factors[part][span])
+                native.call("scaled_rows", self.struct, *chosen, len(tile), tile)
+                whole += tile.T @ tile
         return whole
 
     def _hold_dense(self, X: Array) -> None:
@@ -224,13 +242,18 @@ class Rows:
         self.struct.values, self.struct.starts, self.struct.indices = pointers
 
 
-def _cut(count: int, work: float) -> list[slice]:
-    """At least one slice, and one for each thread if there is enough work."""
-    if work < 2 * LEAST_SLICE or count == 0:
-        return [slice(0, count)]
-    pieces = min(thread_count(), int(work / LEAST_SLICE))
-    pieces *= math.ceil(work / pieces / LARGEST_SLICE)
-    return spans(count, math.ceil(count / pieces))
+def _share_out(count: int, work: float, task: Callable[[Iterator[slice]], T]) -> list[T]:
+    """Give each thread that the work deserves its rows, in slices short enough for Ctrl-C."""
+    threads = 1 if work < 2 * LEAST_SLICE else min(thread_count(), int(work / LEAST_SLICE))
+    longest = max(int(count * LARGEST_SLICE / (work or 1)), 1)
+
+    def slices(thread: int) -> Iterator[slice]:
+        end = count * (thread + 1) // threads
+        for start in range(count * thread // threads, end, longest):
+            checkpoint()
+            yield slice(start, min(start + longest, end))
+
+    return parallel_map(lambda thread: task(slices(thread)), range(threads))
 
 
 def _sample(X: Data) -> Data:

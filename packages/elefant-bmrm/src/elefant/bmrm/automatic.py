@@ -1,0 +1,36 @@
+"""The fixed rule behind ``solver="auto"``.
+
+Quasi-Newton steps do not mind how the columns are scaled, but they cost the square of the width,
+and kinks make them many. Dual descent is cheap at any width, but slows with the root of the
+stiffness, and with columns of very different scales.
+"""
+
+from elefant.bmrm.curvature import DiagonalCurvature, WholeCurvature, curvature_type
+from elefant.bmrm.dual_descent import stiffness
+from elefant.bmrm.risk import LinearRisk
+from elefant.bmrm.rows import in_one_process
+
+# Up to this many weights, the Hessian of dense rows costs little.
+NARROW = 300
+UNEVEN = 30
+# The stiffness that dual descent takes on any columns, and on even ones.
+MILD = 1e3
+STIFF = 1e5
+
+
+def choose_solver(risk: LinearRisk, l2: float, l1: float) -> str:
+    """The name of the solver that should be the fastest."""
+    if risk.form is None:
+        return "bmrm"
+    # Dual descent visits one row at a time, so it needs all of them in one process.
+    if l1 or risk.rows.total is not in_one_process:
+        return "quasi-newton"
+    rows, curvature = risk.rows, curvature_type(risk, l1)
+    wide = curvature is DiagonalCurvature or rows.width > max(rows.count, NARROW)
+    narrow = risk.size <= NARROW and not rows.sparse
+    if curvature is WholeCurvature and not wide and (narrow or not risk.has_kinks):
+        return "quasi-newton"
+    if (stiff := stiffness(risk, l2)) <= MILD:
+        return "dual-cd"
+    hard_for_newton = wide or (risk.has_kinks and (stiff <= STIFF or curvature is not WholeCurvature))
+    return "dual-cd" if hard_for_newton and rows.unevenness <= UNEVEN else "quasi-newton"
