@@ -1,9 +1,14 @@
-"""Linear classifiers without intercept, timed to a relative gap."""
+"""Linear classifiers without intercept, timed to a relative gap.
+
+Elefant is given the gap, and must prove it. Each peer is given the loosest tolerance, or the fewest
+epochs, that was found to reach it. Only the fastest peers on each workload are listed.
+"""
 
 from functools import partial
 
 import numpy as np
 import workloads
+from harness import Peer, Race, data_path
 
 ALPHA = 1e-4
 GAPS = {"hinge": 1e-3, "winner-takes-all": 1e-3, "logistic": 1e-5, "softmax": 1e-5}
@@ -31,7 +36,6 @@ def fashion(binary=False):
 
 
 def sparse(name, first_positive=None):
-    from harness import data_path
     from sklearn.datasets import load_svmlight_file
 
     X, y = load_svmlight_file(data_path(f"sparse/{name}.svm.gz"))
@@ -86,32 +90,50 @@ def scikit_learn(solver, loss, tol, data):
     return lambda: model.fit(*data).coef_
 
 
-def liblinear(solver, loss, tol, data):
-    from liblinear.liblinearutil import train
-
-    X, y = data
-    kind = {"hinge": 3, "winner-takes-all": 4, "logistic": 7 if solver == "dual" else 0}[loss]
-
-    def fit():
-        model = train(y, X, f"-q -s {kind} -c {1 / (ALPHA * len(y))} -e {tol}")
-        columns = model.nr_class if kind == 4 else 1
-        w = np.ctypeslib.as_array(model.w, (X.shape[1], columns)).T.copy()
-        labels = model.get_labels()
-        return w[np.argsort(labels)] if kind == 4 else w * (2 * labels[0] - 1)
-
-    return fit
-
-
 def snap_ml(solver, loss, epochs, data):
     """Its tolerance is on the change in the model, so it is given a number of epochs instead."""
     import snapml
 
     common = {"regularizer": ALPHA * len(data[1]), "fit_intercept": False, "tol": 1e-12}
     common |= {"max_iter": epochs, "n_jobs": int(solver[0])}
-    model = (snapml.SupportVectorMachine if loss == "hinge" else snapml.LogisticRegression)(**common)
+    model = (snapml.SupportVectorMachine if loss == "hinge" else snapml.LogisticRegression)(
+        **common
+    )
 
     def fit():
         model.fit(*data)
         return np.atleast_2d(model.coef_)
 
     return fit
+
+
+def race(name, loss, minimum, settings):
+    def gap(data, coefficients):
+        """Anything within the target is as good as anything else."""
+        return max(objective(loss, *data, coefficients) / minimum - 1, GAPS[loss])
+
+    peers = [
+        Peer(f"Snap ML, {solver}", partial(snap_ml, solver, loss, setting), ("snapml",))
+        if solver[0].isdigit()
+        else Peer(solver, partial(scikit_learn, solver.lower(), loss, setting))
+        for solver, setting in settings.items()
+    ]
+    return Race(f"linear-{name}-{loss}", DATA[name], partial(elefant, loss), peers, gap, "gap ≤", 0)
+
+
+RACES = [
+    race("correlated", "hinge", 0.5191245, {"2 threads": 50}),
+    race("correlated", "logistic", 0.46133659, {"2 threads": 20, "lbfgs": 1e-4}),
+    race("letter", "hinge", 0.6146922, {"LIBLINEAR": 1, "1 thread": 40, "2 threads": 50}),
+    race("letter", "logistic", 0.52133887, {"lbfgs": 5e-4, "newton-cg": 5e-4}),
+    race("a9a", "hinge", 0.351762, {"LIBLINEAR": 0.3, "1 thread": 32}),
+    race("a9a", "logistic", 0.32450692, {"LIBLINEAR": 3e-3, "1 thread": 16}),
+    race("w8a", "hinge", 0.144326, {"LIBLINEAR": 2, "1 thread": 13}),
+    race("w8a", "logistic", 0.14239859, {"LIBLINEAR dual": 3, "1 thread": 13}),
+    race("news20", "hinge", 0.165218, {"LIBLINEAR": 0.1, "1 thread": 13}),
+    race("news20", "logistic", 0.34776747, {"LIBLINEAR dual": 3, "1 thread": 6}),
+    race("news20-all", "winner-takes-all", 0.198056, {"LIBLINEAR": 0.05}),
+    race("news20-all", "softmax", 1.3636241, {"sag": 0.01}),
+    race("fashion", "winner-takes-all", 0.257376, {"LIBLINEAR": 0.1}),
+    race("fashion", "softmax", 0.3531486, {"newton-cg": 1e-5}),
+]

@@ -1,8 +1,9 @@
 /* Dual coordinate descent: each step improves one row's slopes, and moves the weights to match.
  *
  * With the other rows fixed, the best slopes are those of the loss smoothed by the row's
- * `stiffness`, share * |x|^2 / curvature, about their old values. A loss with kinks takes that step. A
- * smooth one moves towards its derivative, as far as the curvature of its conjugate makes safe.
+ * `stiffness`, share * |x|^2 / curvature, about their old values. A loss with kinks takes that
+ * step. A smooth one moves towards its derivative, as far as the curvature of its conjugate makes
+ * safe.
  */
 #include <math.h>
 

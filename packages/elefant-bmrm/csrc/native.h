@@ -76,9 +76,9 @@ int64_t pick_rows(const double *bends, int64_t count, double rate, int64_t *inde
 void sparse_gram(const Rows *rows, const int64_t *index, const double *factors, int64_t count,
                  double *out);
 
-/* The state of dual coordinate descent, whose weights have a penalty of this `curvature`. The intercepts move as if they were the weights of a
- * feature whose square is `lift`. `rests` counts the visits since each row's slopes last moved.
- * `scratch` holds 2 * columns values. */
+/* The state of dual coordinate descent, whose weights have a penalty of this `curvature`. The
+ * intercepts move as if they were the weights of a feature whose square is `lift`. `rests` counts
+ * the visits since each row's slopes last moved. `scratch` holds 2 * columns values. */
 typedef struct {
     double curvature;
     double lift;

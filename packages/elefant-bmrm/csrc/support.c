@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-/* Members are often linearly dependent. This part of each diagonal entry keeps the factor finite. */
+/* Members are often linearly dependent. This part of each diagonal entry keeps the factor finite.
+ */
 #define RIDGE 1e-13
 
 static double *factor_row(const Support *support, const int64_t row) {

@@ -63,7 +63,9 @@ def test_a_loss_in_numpy_plugs_in_by_name(cancer, registered, tmp_path):
     registered("numpy-hinge", NumpyHinge)
     model = bmrm.LinearClassifier("numpy-hinge", 0.01, tol=1e-8).fit(*cancer)
     assert model.solver_ == "bmrm"
-    assert_allclose(model.coef_, bmrm.LinearClassifier(alpha=0.01, tol=1e-8).fit(*cancer).coef_, 0, 1e-3)
+    assert_allclose(
+        model.coef_, bmrm.LinearClassifier(alpha=0.01, tol=1e-8).fit(*cancer).coef_, 0, 1e-3
+    )
     save(model, tmp_path / "m.elefant")
     assert load(tmp_path / "m.elefant").score(*cancer) == model.score(*cancer)
     with pytest.raises(ValueError, match="use 'bmrm'"):
@@ -74,7 +76,9 @@ def test_a_subclass_that_redefines_a_built_in_loss_is_obeyed(cancer):
     doubled = type("Doubled", (bmrm.HingeLoss,), {})
     doubled.evaluate = lambda self, f, y: tuple(2 * part for part in NumpyHinge().evaluate(f, y))
     expected = 2 * bmrm.LinearClassifier(alpha=0.01).fit(*cancer).objective_
-    assert bmrm.LinearClassifier(doubled(), 0.02).fit(*cancer).objective_ == pytest.approx(expected, 2e-3)
+    assert bmrm.LinearClassifier(doubled(), 0.02).fit(*cancer).objective_ == pytest.approx(
+        expected, 2e-3
+    )
 
 
 def test_a_negative_loss_needs_a_floor_only_under_l1(cancer):
@@ -111,7 +115,9 @@ def test_a_bare_function_is_minimised(instruction_set):
 
 def test_it_needs_a_third_of_the_passes_of_plain_cutting_planes(cancer):
     steady, plain = (
-        bmrm.LinearClassifier("logistic", solver=bmrm.BMRM(stabilise), fit_intercept=False).fit(*cancer)
+        bmrm.LinearClassifier("logistic", solver=bmrm.BMRM(stabilise), fit_intercept=False).fit(
+            *cancer
+        )
         for stabilise in (True, False)
     )
     assert steady.objective_ == pytest.approx(plain.objective_, 1e-3)
@@ -120,4 +126,6 @@ def test_it_needs_a_third_of_the_passes_of_plain_cutting_planes(cancer):
 
 def test_a_small_bundle_still_converges(cancer):
     model = bmrm.LinearClassifier(alpha=0.1, solver=bmrm.BMRM(max_planes=4)).fit(*cancer)
-    assert model.objective_ == pytest.approx(model.set_params(solver="auto").fit(*cancer).objective_, 1e-3)
+    assert model.objective_ == pytest.approx(
+        model.set_params(solver="auto").fit(*cancer).objective_, 1e-3
+    )

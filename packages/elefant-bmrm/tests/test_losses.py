@@ -47,7 +47,7 @@ def test_values_match_the_formula_and_slopes_match_differences(loss, formula, rn
     values, slopes = loss.evaluate(f, y)
     assert_allclose(values, formula(f, y), 1e-12, 1e-14)
     products = (slopes * f).reshape(37, -1).sum(axis=1)
-    assert_allclose(values + loss.conjugate(slopes, y.astype(float)), products, atol=1e-10)
+    assert_allclose(values + loss.conjugate(slopes, loss.targets(y, f.shape)), products, atol=1e-10)
     check_loss(loss)
 
 

@@ -106,7 +106,9 @@ def test_every_form_of_the_data_gives_the_same_model(data, form):
     X, y = data
     expected = LinearRegressor("huber", tol=1e-12).fit(X, y).predict(X)
     given = form(X)
-    assert_allclose(LinearRegressor("huber", tol=1e-12).fit(given, y).predict(given), expected, 0, 1e-7)
+    assert_allclose(
+        LinearRegressor("huber", tol=1e-12).fit(given, y).predict(given), expected, 0, 1e-7
+    )
     assert_array_equal(given.toarray() if sparse.issparse(given) else given, X)
 
 

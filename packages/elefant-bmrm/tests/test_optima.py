@@ -120,11 +120,15 @@ def test_every_solver_finds_the_optimum_and_its_bounds_hold(name, penalty, inter
             assert model.objective_ == pytest.approx(objective, rel=1e-11), solver
             assert -1e-7 <= objective - best <= model.gap_ + 1e-7, solver
             assert model.gap_ <= tol * abs(objective), solver
-            assert model.history_["lower"].max() <= best + 1e-7 <= model.history_["upper"].min() + 2e-7
+            assert (
+                model.history_["lower"].max() <= best + 1e-7 <= model.history_["upper"].min() + 2e-7
+            )
 
 
 @pytest.mark.parametrize("solver", ["bmrm", "quasi-newton", "dual-cd"])
-@pytest.mark.parametrize("form", [np.asarray, np.float32, sparse.csr_array], ids=lambda f: f.__name__)
+@pytest.mark.parametrize(
+    "form", [np.asarray, np.float32, sparse.csr_array], ids=lambda f: f.__name__
+)
 def test_weights_match_liblinear_and_scikit_learn(solver, form, rng, instruction_set):
     X = np.float32(rng.standard_normal((83, 11)) * (rng.random((83, 11)) < 0.6)).astype(float)
     y = (X[:, :7] + rng.standard_normal((83, 7))).argmax(axis=1)
@@ -153,7 +157,9 @@ def test_l1_gives_the_lasso_and_its_exact_zeros(form, solver, width):
     assert np.array_equal(model.coef_ == 0, peer.coef_ == 0)
 
 
-@pytest.mark.parametrize(("loss", "width"), [("softmax", 450), ("softmax", 2600), ("logistic", 2600)])
+@pytest.mark.parametrize(
+    ("loss", "width"), [("softmax", 450), ("softmax", 2600), ("logistic", 2600)]
+)
 def test_quasi_newton_takes_too_many_weights_for_a_whole_hessian(loss, width):
     X, y, _ = make("multiclass" if loss == "softmax" else "binary", 40, width)
     peer = linear_model.LogisticRegression(C=1 / 40, tol=1e-9, max_iter=1000).fit(X, y)

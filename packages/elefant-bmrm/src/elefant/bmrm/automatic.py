@@ -13,12 +13,14 @@ from elefant.bmrm.rows import in_one_process
 # Up to this many weights, the Hessian of dense rows costs little.
 NARROW = 300
 UNEVEN = 30
+# Dual descent gains each digit as slowly as the last.
+TIGHT = 1e-5
 # The stiffness that dual descent takes on any columns, and on even ones.
 MILD = 1e3
 STIFF = 1e5
 
 
-def choose_solver(risk: LinearRisk, l2: float, l1: float) -> str:
+def choose_solver(risk: LinearRisk, l2: float, l1: float, tol: float) -> str:
     """The name of the solver that should be the fastest."""
     if risk.form is None:
         return "bmrm"
@@ -28,9 +30,11 @@ def choose_solver(risk: LinearRisk, l2: float, l1: float) -> str:
     rows, curvature = risk.rows, curvature_type(risk, l1)
     wide = curvature is DiagonalCurvature or rows.width > max(rows.count, NARROW)
     narrow = risk.size <= NARROW and not rows.sparse
-    if curvature is WholeCurvature and not wide and (narrow or not risk.has_kinks):
+    if curvature is WholeCurvature and not wide and (narrow or tol < TIGHT or not risk.has_kinks):
         return "quasi-newton"
     if (stiff := stiffness(risk, l2)) <= MILD:
         return "dual-cd"
-    hard_for_newton = wide or (risk.has_kinks and (stiff <= STIFF or curvature is not WholeCurvature))
+    hard_for_newton = wide or (
+        risk.has_kinks and (stiff <= STIFF or curvature is not WholeCurvature)
+    )
     return "dual-cd" if hard_for_newton and rows.unevenness <= UNEVEN else "quasi-newton"

@@ -47,7 +47,11 @@ class Bundle:
     def minimise(self, centre: Array, pull: Array, tolerance: float) -> Array:
         """The inner problem's solution, starting from the last mixture."""
         count = self.count
-        slopes, offsets, mixture = self._slopes[:count], self._offsets[:count], self._mixture[:count]
+        slopes, offsets, mixture = (
+            self._slopes[:count],
+            self._offsets[:count],
+            self._mixture[:count],
+        )
         softness = 1 / (self._l2 + pull)
         force = pull * centre - mixture @ slopes
         for _ in range(MOST_NEWTON_STEPS):
@@ -58,7 +62,7 @@ class Bundle:
             self._use_metric(softness * (np.abs(force) >= self._l1))
             change = self._solve_quadratic(-heights, tolerance / 2) - mixture
             if self.problem.l1:
-                change *= self._best_step(force, change @ slopes, change @ offsets, softness)
+                change *= self._best_step(force, change @ slopes, float(change @ offsets), softness)
             mixture += change
             mixture /= np.maximum(mixture, 0, out=mixture).sum()
             force = pull * centre - mixture @ slopes
@@ -123,7 +127,7 @@ class Bundle:
         return mixture
 
     def _best_step(self, force: Array, tilt: Array, rise: float, softness: Array) -> float:
-        """The step in [0, 1] at which the dual stops rising, by false position on its derivative."""
+        """The step in [0, 1] at which the dual stops rising, by false position."""
 
         def derivative(step: float) -> float:
             return rise + float(tilt @ (softness * shrink(force - step * tilt, self._l1)))

@@ -131,7 +131,10 @@ class _LineSearchCutter(_Cutter):
         if lowest.slope < 0:
             lowest = line.minimise(lowest, end, 0.2, 1e-3 * self.bounds.allowed)
         self._x, self._best = lowest.x, lowest.evaluation
-        self.bounds.offer(lowest.x, lowest.evaluation.value)
+        if lowest.step > 2:
+            # Extrapolated predictions magnify their rounding, so they are computed afresh.
+            self._best = risk.evaluate(risk.predict(self._x))
+        self.bounds.offer(self._x, self._best.value)
         # A plane from far up a steep loss would say little about the bottom.
         reach = CUT_STEP * max(1 - lowest.step, 0)
         ceiling = lowest.value + 10 * max(abs(lowest.value), abs(self.problem.reference or 0))

@@ -101,14 +101,13 @@ class Bounds:
         """The gap at which to stop, were the objective this."""
         return self.problem.tol * max(abs(objective), 1e-3 * abs(self._reference or 0))
 
-    def offer(self, x: Array, risk: float) -> float:
-        """Keep ``x``, which must not change afterwards, if it is the best. Returns its objective."""
+    def offer(self, x: Array, risk: float) -> None:
+        """Keep ``x``, which must not change afterwards, if it is the best."""
         objective = risk + penalty(self.problem, x)
         if self._reference is None:
             self._reference = objective
         if objective < self.upper:
             self.x, self.upper, self._moved_at = x, objective, self.iterations
-        return objective
 
     def raise_lower(self, bound: float) -> None:
         """Keep a proven lower bound, if it is the best."""

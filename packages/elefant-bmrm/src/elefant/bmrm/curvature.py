@@ -21,13 +21,14 @@ LARGEST_FACTOR = 2500
 # The most values in the rows' own Hessians, which have one for each pair of classes.
 SAMPLE_VALUES = 1 << 23
 # Where L2 gives no curvature, this part of the loss's own keeps the matrix invertible.
-DAMPING = 1e-11
+DAMPING = 1e-7
 
 
 class Curvature(ABC):
     """The Hessian where the loss, smoothed by ``smoothing``, has ``slopes``.
 
-    About ``wanted`` rows are read, each as likely as it is curved.
+    About ``wanted`` rows are read, each as likely as it is curved. Under a pure L1 penalty,
+    ``damping`` takes the place of ``DAMPING`` for the weights.
 
     Attributes
     ----------
@@ -39,13 +40,15 @@ class Curvature(ABC):
 
     cost: float
 
-    def __init__(self, problem: LinearProblem, slopes: Array, smoothing: float, wanted: float):
+    def __init__(
+        self, problem: LinearProblem, slopes: Array, smoothing: float, wanted: float, damping: float
+    ) -> None:
         risk = self.risk = problem.risk
         loss = risk.native_loss
         self.problem = problem
         self.bends = risk.shares * loss.curvature(slopes, risk.y, smoothing)
         self.bend = float(risk.rows.total(self.bends.sum(keepdims=True))[0])
-        self._slopes, self._smoothing = slopes, smoothing
+        self._slopes, self._smoothing, self._damping = slopes, smoothing, damping
         self._wanted = min(wanted, SAMPLE_VALUES / risk.columns**2)
         self.sampled = False
         self._build()
@@ -79,11 +82,14 @@ class Curvature(ABC):
         """The penalty's curvature, and the damping."""
         problem, risk = self.problem, self.risk
         typical = self.bend or (1 / self._smoothing if self._smoothing else 1.0)
-        ridge = np.full(risk.size, DAMPING * typical)
+        # The sum of the classes' intercepts is free, and would drift with less damping.
+        ridge = np.full(risk.size, typical * (DAMPING if risk.columns > 1 else DAMPING**1.5))
         if problem.l2:
             penalised(problem, ridge)[:] = problem.l2
         else:
-            risk.split(ridge)[0][:] *= risk.rows.column_scales[:, None] ** 2
+            risk.split(ridge)[0][:] = (
+                self._damping * typical * risk.rows.column_scales[:, None] ** 2
+            )
         return ridge
 
     def _gram_cost(self) -> float:
@@ -95,6 +101,8 @@ class Curvature(ABC):
 
 class WholeCurvature(Curvature):
     """Every entry, as ``matrix``."""
+
+    _factor: Array | None
 
     def solve(self, gradient: Array) -> Array:
         if self._factor is None:
@@ -119,7 +127,7 @@ class WholeCurvature(Curvature):
         parallel_map(fill, pairs)
         self.matrix = risk.rows.total(blocks.reshape(risk.size, risk.size))
         self.matrix.flat[:: risk.size + 1] += self._ridge()
-        self._factor: Array | None = None
+        self._factor = None
         self.cost = len(pairs) * self._gram_cost() + risk.size**3 / 120
 
 
@@ -159,7 +167,9 @@ class DiagonalCurvature(Curvature):
 
 def curvature_type(risk: LinearRisk, l1: float) -> type[Curvature]:
     """The best approximation that is affordable."""
-    if risk.size <= (LARGEST_FACTOR if risk.columns == 1 else LARGEST_WHOLE):
+    # Several classes, or a new matrix at every step under L1, make the whole one dearer.
+    cheap = risk.columns == 1 and not (l1 and risk.rows.sparse)
+    if risk.size <= (LARGEST_FACTOR if cheap else LARGEST_WHOLE):
         return WholeCurvature
     return KroneckerCurvature if risk.rows.width <= LARGEST_FACTOR and not l1 else DiagonalCurvature
 

@@ -10,7 +10,7 @@ from collections import deque
 import numpy as np
 
 from elefant.bmrm.certificate import penalised, shrink
-from elefant.bmrm.curvature import Curvature, WholeCurvature, curvature_type
+from elefant.bmrm.curvature import DAMPING, Curvature, WholeCurvature, curvature_type
 from elefant.bmrm.native import native
 from elefant.bmrm.risk import LinearProblem
 from elefant.core.checks import Array
@@ -21,6 +21,7 @@ ROWS_FOR_EACH_FEATURE = 30
 LEAST_SAMPLE = 3000
 # Rows enter and leave the bends between kinks, so a Hessian there ages faster.
 HASTE_WITH_KINKS = 3
+LEAST_DAMPING, MOST_DAMPING = 1e-12, 1e-3
 LASSO_WORK = 1e9
 
 
@@ -36,6 +37,7 @@ class Directions:
         memory = min(max(STEP_BYTES // (16 * risk.size), 5), MOST_STEPS)
         self._steps: deque[tuple[Array, Array, float]] = deque(maxlen=memory)
         self._spent = 0.0
+        self._damping = DAMPING
         count, entries = risk.rows.size
         each = (0.3 if risk.rows.sparse else 0.15) + 0.05 * risk.columns
         self._step_cost = 200_000 + entries * each + 5 * count * risk.columns + 20 * risk.size
@@ -47,7 +49,7 @@ class Directions:
         problem = self._problem
         lasso = problem.l1 and self._type is WholeCurvature
         if self._curvature is None or lasso or self._spent >= self._curvature.cost:
-            self._curvature = self._type(problem, slopes, smoothing, self._wanted)
+            self._curvature = self._type(problem, slopes, smoothing, self._wanted, self._damping)
             self._wanted *= 1.3 if self._curvature.sampled else 1
             self._spent = 0.0
             if self._type is WholeCurvature:
@@ -63,6 +65,12 @@ class Directions:
         self._spent += self._step_cost
         if (product := float(step @ change)) > 0:
             self._steps.append((step, change, product))
+
+    def adapt_damping(self, length: float) -> None:
+        """Damp more after a step that was cut to this ``length``, and less after a whole one."""
+        if self._problem.l1:
+            factor = 10 if length < 0.1 else 0.1 if length >= 1 else 1
+            self._damping = min(max(factor * self._damping, LEAST_DAMPING), MOST_DAMPING)
 
     def forget(self) -> None:
         """Start afresh at the next proposal."""

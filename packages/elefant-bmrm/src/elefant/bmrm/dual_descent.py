@@ -37,7 +37,9 @@ class DualCoordinateDescent(Solver):
         risk = problem.risk
         risk.require_native("dual-cd")
         if problem.l1:
-            raise ValueError("solver='dual-cd' takes only penalty='l2'; use 'quasi-newton' or 'bmrm'")
+            raise ValueError(
+                "solver='dual-cd' takes only penalty='l2'; use 'quasi-newton' or 'bmrm'"
+            )
         with single_threaded_blas(), progress(problem.verbose, "dual-cd") as advance:
             bounds = Bounds(problem, advance, EPOCH_LIMIT, PATIENCE)
             bounds.raise_lower(problem.floor)
@@ -88,7 +90,7 @@ class _Descent:
         self._struct = native.ffi.new("Descent *", [problem.l2 + self._pull, lift, *pointers])
 
     def run(self, caution: float) -> tuple[int, float, float]:
-        """Run until the gap seems small enough. Returns the epochs, that estimate and its target."""
+        """Run until the gap seems small enough. Returns the epochs, its estimate and target."""
         count, first, visits = self._risk.rows.count, self._epoch, 0
         target = caution * self._bounds.allowed
         while True:
@@ -111,7 +113,9 @@ class _Descent:
         weights[:] = risk.rows.from_native(self._centre if self._pull else self._weights)
         intercepts[:] = self._intercepts - self._intercept_step()
         self._bounds.offer(x, risk.value(x))
-        lower = dual_bound(self._problem, self.slopes, x) if risk.intercept else self._dual_objective()
+        # Under a strong pull, A is a small difference of the weights and the centre.
+        afresh = risk.intercept or self._pull > 100 * self._problem.l2
+        lower = dual_bound(self._problem, self.slopes, x) if afresh else self._dual_objective()
         self._bounds.raise_lower(lower)
 
     def wake(self) -> None:

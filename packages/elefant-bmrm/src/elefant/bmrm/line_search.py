@@ -13,6 +13,7 @@ from elefant.bmrm.risk import SHARP, Evaluation, LinearProblem, Smoothing
 from elefant.core.checks import Array
 
 MOST_PROBES = 40
+LONGEST_STEP = 100
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Line:
             low, high = (trial, high) if trial.slope < 0 else (low, trial)
             if high is None:
                 # Under L1, a longer step would undo the zeros that the end has.
-                if self._problem.l1:
+                if self._problem.l1 or trial.step >= LONGEST_STEP:
                     break
                 trial = self.probe(trial.step * _extension(first, trial))
                 continue

@@ -104,7 +104,11 @@ class LinearModel(RiskMinimiser):
             risks = [LinearRisk(rows, loss, y, weights, columns, intercept) for y in targets]
             settings = self._settings()
             automatic = isinstance(self.solver, str) and self.solver == "auto"
-            name = choose_solver(risks[0], settings["l2"], settings["l1"]) if automatic else self.solver
+            name = (
+                choose_solver(risks[0], *(settings[key] for key in ("l2", "l1", "tol")))
+                if automatic
+                else self.solver
+            )
             solver = resolve_solver(name, LinearProblem)
 
             def solve(number: int) -> Result:

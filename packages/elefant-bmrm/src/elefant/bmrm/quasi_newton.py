@@ -27,7 +27,8 @@ SAMPLE_ROWS_FOR_EACH_WEIGHT = 20
 SAMPLED_ENTRIES = 2_000_000
 SAMPLE_ITERATIONS = 30
 SHARPENING = 2.5
-LEAST_SMOOTHING = 1e-8
+# Slopes are residuals over the smoothing, so less than this part of the first leaves only rounding.
+LEAST_SMOOTHING = 1e-5
 # A step is long enough once the slope along it has fallen to this part.
 FLAT = 0.5
 
@@ -47,7 +48,9 @@ class QuasiNewton(Solver):
             return _minimise(problem, advance)
 
 
-def _minimise(problem: LinearProblem, advance: Callable[..., None] = lambda *_, **__: None) -> Result:
+def _minimise(
+    problem: LinearProblem, advance: Callable[..., None] = lambda *_, **__: None
+) -> Result:
     bounds = Bounds(problem, advance, ITERATION_LIMIT, PATIENCE)
     bounds.raise_lower(problem.floor)
     search = _start(problem)
@@ -72,9 +75,9 @@ class _Search:
         direction = self._directions.propose(self.x, whole, self.here.slopes, strength)
         descent = -self._slope(self.x, self.gradient, direction, leaving=True)
         before = self.x
-        if descent > 0:
-            self._step(direction, descent)
-        if self.x is before:
+        length = self._step(direction, descent) if descent > 0 else 0.0
+        self._directions.adapt_damping(length)
+        if not length:
             self._directions.forget()
         else:
             self._directions.learn(self.x - before, self._with_l2(self.x, self.gradient) - whole)
@@ -83,7 +86,8 @@ class _Search:
             self._sharpen()
         return descent / 2 + from_kinks
 
-    def _step(self, direction: Array, descent: float) -> None:
+    def _step(self, direction: Array, descent: float) -> float:
+        """Move along ``direction``, and return how many times its length."""
         problem, risk, here = self.problem, self.problem.risk, self.here
         end = self.x + direction
         there, gradient = risk.sweep(end, self.smoothing)
@@ -91,13 +95,19 @@ class _Search:
         values = there.smoothed + penalty(problem, end), here.smoothed + penalty(problem, self.x)
         if abs(slope) <= FLAT * descent and is_no_worse(*values):
             self.x, self.here, self.gradient = end, there, gradient
-            return
-        line = Line(problem, self.x, direction, (here.predictions, there.predictions), self.smoothing)
+            return 1.0
+        line = Line(
+            problem, self.x, direction, (here.predictions, there.predictions), self.smoothing
+        )
         first = dataclasses.replace(line.probe(0, here), slope=-descent)
         best = line.minimise(first, line.probe(1, there), FLAT / 2)
-        if best is not first:
+        if best.step > 1:
+            # Extrapolated predictions magnify their rounding, so they are computed afresh.
+            self.x, (self.here, self.gradient) = best.x, risk.sweep(best.x, self.smoothing)
+        elif best is not first:
             self.x, self.here = best.x, best.evaluation
             self.gradient = gradient if self.here is there else risk.gradient(self.here.slopes)
+        return best.step
 
     def _sharpen(self) -> None:
         risk = self.problem.risk
@@ -116,8 +126,6 @@ class _Search:
         return float(gradient @ direction) + along
 
 
-
-
 def _start(problem: LinearProblem) -> _Search:
     risk = problem.risk
     reference = problem.reference or 0.0
@@ -125,7 +133,10 @@ def _start(problem: LinearProblem) -> _Search:
     if problem.slopes is not None:
         return _Search(problem, problem.start, Smoothing(strength / SHARPENING**2, problem.slopes))
     count, entries = risk.rows.size
-    if SAMPLE_SHARE * count >= SAMPLE_ROWS_FOR_EACH_WEIGHT * risk.size and entries > SAMPLED_ENTRIES:
+    if (
+        SAMPLE_SHARE * count >= SAMPLE_ROWS_FOR_EACH_WEIGHT * risk.size
+        and entries > SAMPLED_ENTRIES
+    ):
         search = _Search(problem, *_solve_sample(problem, strength))
         if search.here.value < reference:
             return search

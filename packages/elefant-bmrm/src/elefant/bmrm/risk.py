@@ -108,7 +108,7 @@ class LinearRisk:
 
     def mean(self, values: Array) -> float:
         """The weighted mean of one value for each row, or of each row's sum."""
-        return float(self.rows.total(np.sum(self.shares @ values, keepdims=True)).item())
+        return float(self.rows.total(np.atleast_1d(self.shares @ values)).sum())
 
     def constant(self) -> Array:
         """Good intercepts for weights of zero."""

@@ -44,6 +44,8 @@ def weighted_mean(values: Array, weights: Array, total: Total) -> Array:
 class Rows:
     """The rows of ``X``, less ``centre``. ``X`` itself is used wherever its layout allows."""
 
+    X: Data
+
     def __init__(self, X: Data, centre: Array | None = None, total: Total = in_one_process) -> None:
         self.count, self.width = map(int, X.shape)
         self.sparse = is_sparse(X)
@@ -183,7 +185,9 @@ class Rows:
     ) -> list[Array]:
         if weights is not None:
             if weights.shape != (self.width, columns):
-                raise ValueError(f"weights of shape {weights.shape} do not fit {self.width} features")
+                raise ValueError(
+                    f"weights of shape {weights.shape} do not fit {self.width} features"
+                )
             weights, intercepts = self.to_native(weights), np.array(intercepts, np.float64)
         size = self.width * columns if add else 0
 

@@ -68,5 +68,5 @@ def _choose(problem: LinearProblem, x: Array, gradient: Array, size: int) -> Arr
     need = np.where(used, np.inf, np.abs(risk.split(gradient)[0]).max(axis=1))
     size = min(max(size, int(1.5 * used.sum())), len(need))
     # Features well short of the penalty would only make the problem wider.
-    size = min(size, max(np.count_nonzero(need > 0.8 * problem.l1), min(LEAST_FEATURES, size)))
+    size = min(size, max(int((need > 0.8 * problem.l1).sum()), LEAST_FEATURES))
     return np.sort(np.argpartition(-need, size - 1)[:size])
