@@ -1,1 +1,51 @@
-"""elefant-gp."""
+"""Gaussian processes for Elefant."""
+
+from elefant.gp.classification import GPClassifier
+from elefant.gp.inference.base import Inference
+from elefant.gp.inference.exact import Exact
+from elefant.gp.inference.expectation_propagation import ExpectationPropagation
+from elefant.gp.inference.kl_cholesky import KLCholesky
+from elefant.gp.inference.kl_covariance import KLCovariance
+from elefant.gp.inference.kl_diagonal import KLDiagonal
+from elefant.gp.inference.kl_dual import KLDual
+from elefant.gp.inference.laplace import Laplace
+from elefant.gp.likelihoods.base import Likelihood
+from elefant.gp.likelihoods.binary import Logit, Probit
+from elefant.gp.likelihoods.logit_bounds import (
+    BleiLogit,
+    BohningLogit,
+    JaakkolaLogit,
+    MonteCarloLogit,
+    PiecewiseLogit,
+)
+from elefant.gp.likelihoods.noise import Gaussian, StudentT
+from elefant.gp.likelihoods.softmax import Softmax
+from elefant.gp.problem import Approximation, Problem, Slopes
+from elefant.gp.regression import GPRegressor
+
+__all__ = [
+    "Approximation",
+    "BleiLogit",
+    "BohningLogit",
+    "Exact",
+    "ExpectationPropagation",
+    "GPClassifier",
+    "GPRegressor",
+    "Gaussian",
+    "Inference",
+    "JaakkolaLogit",
+    "KLCholesky",
+    "KLCovariance",
+    "KLDiagonal",
+    "KLDual",
+    "Laplace",
+    "Likelihood",
+    "Logit",
+    "MonteCarloLogit",
+    "PiecewiseLogit",
+    "Probit",
+    "Problem",
+    "Slopes",
+    "Softmax",
+    "StudentT",
+]

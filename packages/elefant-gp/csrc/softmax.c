@@ -1,0 +1,56 @@
+/* Averages of the softmax over normal draws, several draws at a time. */
+#include "native.h"
+#include <elefant/elementary.h>
+
+/* Writes a vector of values for each class, and returns their largest. */
+INLINE realv draw_latents(const double *mean, const double *root, const bool diagonal,
+                          const int64_t classes, const double *draws, const int64_t samples,
+                          double *latents) {
+    realv largest = vsplat(-__builtin_inf());
+    for (int64_t c = 0; c < classes; c++) {
+        realv latent = vsplat(mean[c]);
+        for (int64_t other = diagonal ? c : 0; other <= c; other++) {
+            latent += root[diagonal ? c : c * classes + other] * vload(draws + other * samples);
+        }
+        vstore(latents + c * LANES, latent);
+        largest = vmax(largest, latent);
+    }
+    return largest;
+}
+
+void average_softmax(const double *means, const double *roots, const bool diagonal,
+                     const int64_t count, const int64_t classes, const double *draws,
+                     const int64_t samples, double *workspace, double *shares, double *curvatures,
+                     double *normalisers) {
+    const int64_t length = classes * LANES;
+    double *latents = workspace;
+    double *share_sums = workspace + length;
+    double *curvature_sums = workspace + 2 * length;
+    for (int64_t i = 0; i < count; i++) {
+        const double *root = roots + i * classes * (diagonal ? 1 : classes);
+        memset(share_sums, 0, 2 * length * sizeof(double));
+        realv normaliser = {0};
+        for (int64_t sample = 0; sample < samples; sample += LANES) {
+            const realv largest = draw_latents(means + i * classes, root, diagonal, classes,
+                                               draws + sample, samples, latents);
+            realv total = {0};
+            for (int64_t at = 0; at < length; at += LANES) {
+                const realv odds = vexp(vload(latents + at) - largest);
+                vstore(latents + at, odds);
+                total += odds;
+            }
+            normaliser += largest + vlog(total);
+            const realv inverse = 1 / total;
+            for (int64_t at = 0; at < length; at += LANES) {
+                const realv share = vload(latents + at) * inverse;
+                vstore(share_sums + at, vload(share_sums + at) + share);
+                vstore(curvature_sums + at, vload(curvature_sums + at) + share * (1 - share));
+            }
+        }
+        normalisers[i] = vsum(normaliser) / samples;
+        for (int64_t c = 0; c < classes; c++) {
+            shares[i * classes + c] = vsum(vload(share_sums + c * LANES)) / samples;
+            curvatures[i * classes + c] = vsum(vload(curvature_sums + c * LANES)) / samples;
+        }
+    }
+}

@@ -1,0 +1,143 @@
+"""Gaussian-process classification."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import xlogy
+
+from elefant.core.checks import Array
+from elefant.core.component import resolve
+from elefant.core.data import Data
+from elefant.core.estimator import ClassifierMixin
+from elefant.gp.inference.base import Inference
+from elefant.gp.likelihoods.base import Likelihood
+from elefant.gp.likelihoods.binary import Logit, MarginLikelihood
+from elefant.gp.likelihoods.softmax import Softmax, normalise
+from elefant.gp.problem import Problem
+from elefant.gp.process import GaussianProcess, Targets
+
+# The signal variance at which a kernel given by name starts.
+FIRST_VARIANCE = 4.0
+
+
+class GPClassifier(ClassifierMixin, GaussianProcess):
+    """Class probabilities from latent functions that are drawn from a Gaussian process.
+
+    With two classes there is one function, which is high for ``classes_[1]``. With more, the logit
+    likelihood becomes the softmax if the method takes that; otherwise each class gets a model of
+    its own against the rest. The other arguments are those of ``GPRegressor``.
+
+    Parameters
+    ----------
+    mean
+        ``"zero"``, ``"constant"`` (learnt) or a fixed number.
+    """
+
+    def __init__(
+        self,
+        kernel: Any = "gauss",
+        *,
+        likelihood: Any = "logit",
+        mean: Any = "zero",
+        inference: Any = "auto",
+        optimize: bool = True,
+        max_iter: int = 500,
+        tol: float = 1e-2,
+        ard: Any = "auto",
+        n_restarts: int = 0,
+        bounds: Any = None,
+        fixed: Any = None,
+        line_search: str = "more-thuente",
+        jitter: float | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.kernel = kernel
+        self.likelihood = likelihood
+        self.mean = mean
+        self.inference = inference
+        self.optimize = optimize
+        self.max_iter = max_iter
+        self.tol = tol
+        self.ard = ard
+        self.n_restarts = n_restarts
+        self.bounds = bounds
+        self.fixed = fixed
+        self.line_search = line_search
+        self.jitter = jitter
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: object, y: object) -> Self:
+        """Fit labels of any type."""
+        rows = self._training_rows(X)
+        classes, labels = self._check_labels(y, rows.shape[0])
+        likelihood = self._likelihood_for(classes)
+        if len(classes) > 2 and likelihood.task == "binary":
+            self._fit_separately(rows, (labels == number for number in range(len(classes))))
+        else:
+            self._fit_process(rows, self._targets(labels, len(classes), likelihood))
+        self.classes_ = classes
+        return self
+
+    def predict(self, X: object) -> Array:
+        """The most probable class of each row."""
+        rows = self._rows(X)
+        if isinstance(self.likelihood_, MarginLikelihood):
+            # These are symmetric about 0, so the variance cannot change the decision.
+            chosen = (self._finite(self.posterior_.means(rows)) > 0).astype(int)
+        else:
+            chosen = self._log_probabilities(rows).argmax(axis=1)
+        return np.asarray(self.classes_[chosen])
+
+    def predict_proba(self, X: object) -> Array:
+        """The probability of each of ``classes_``, averaged over the posterior."""
+        return np.exp(self.predict_log_proba(X))
+
+    def predict_log_proba(self, X: object) -> Array:
+        """The logarithm of ``predict_proba``."""
+        return self._log_probabilities(self._rows(X))
+
+    def decision_function(self, X: object) -> Array:
+        """With two classes the log odds of the second; with more, the log probabilities."""
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
+
+    def _automatic_inference(self, targets: Targets) -> str:
+        return "kl-covariance" if targets.likelihood.approximates_expectation else "laplace"
+
+    def _baseline(self, problem: Problem) -> float:
+        counts = np.unique(problem.y, return_counts=True)[1]
+        return float(xlogy(counts, counts / len(problem)).sum())
+
+    def _likelihood_for(self, classes: Array) -> Likelihood:
+        if len(classes) < 2:
+            raise ValueError(f"y has 1 class, {classes.tolist()[0]!r}, but needs at least 2")
+        likelihood = self._resolve_likelihood("binary", "multiclass")
+        if len(classes) == 2 or type(likelihood) is not Logit:
+            return likelihood
+        if isinstance(self.inference, str) and self.inference == "auto":
+            return Softmax()
+        inference = resolve("inference", self.inference, Inference)  # type: ignore[type-abstract]
+        return Softmax() if inference.suits(Softmax()) else likelihood
+
+    def _targets(self, labels: Array, classes: int, likelihood: Likelihood) -> Targets:
+        logs = np.log(np.bincount(labels, minlength=classes) + 0.5)
+        if likelihood.task == "binary":
+            y, constant = 2.0 * labels - 1, float(logs[1] - logs[0])
+        else:
+            y, constant = labels, logs - logs.mean()
+        return Targets(y, likelihood, *self._resolve_mean("zero", constant), FIRST_VARIANCE)
+
+    def _log_probabilities(self, X: Data) -> Array:
+        likelihood = self.likelihood_
+        if isinstance(likelihood, Softmax):
+            roots = self.posterior_.class_roots
+            parts = self.posterior_.map_blocks(lambda new: likelihood.probabilities(*roots(new)), X)
+            return np.log(np.maximum(self._finite(np.concatenate(parts)), 1e-300))
+        if hasattr(self, "estimators_"):
+            logs = self._each(lambda model: model._log_probabilities(X)[:, 1])
+        else:
+            moments, ones = self._latent(X), np.ones(X.shape[0])
+            logs = np.column_stack([likelihood.tilted(y, *moments)[0] for y in (-ones, ones)])
+        return np.asarray(logs - normalise(logs)[0][:, None])

@@ -1,0 +1,1 @@
+"""Ways to approximate the posterior: the registry kind ``inference``."""

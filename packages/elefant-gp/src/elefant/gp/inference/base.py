@@ -1,0 +1,97 @@
+"""The inference protocol."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from elefant.core import Component, Result, Status, checks
+from elefant.core.checks import Array
+from elefant.core.problems import SmoothFunction
+from elefant.gp.likelihoods.base import Likelihood
+from elefant.gp.priors.base import Conditioned, Prior
+from elefant.gp.priors.low_rank import full_prior
+from elefant.gp.problem import Approximation, Problem, Slopes
+from elefant.opt import LBFGS
+
+# Within a hyperparameter search, an iteration stops at this multiple of its tolerance.
+SEARCH_SLACK = 100.0
+
+
+class Inference(Component, ABC):
+    """A method that turns a ``Problem`` into an ``Approximation``.
+
+    Attributes
+    ----------
+    sparse
+        Whether it needs inducing points.
+    """
+
+    sparse: ClassVar[bool] = False
+
+    @abstractmethod
+    def infer(self, problem: Problem, start: Any = None) -> Approximation:
+        """Run the method. ``start`` is None, or the ``state`` of an earlier result."""
+
+    def suits(self, likelihood: Likelihood) -> bool:
+        """Whether the method can work with this likelihood."""
+        return likelihood.task != "multiclass"
+
+    def prior(self, problem: Problem) -> Prior:
+        """The prior that the method conditions."""
+        return full_prior(problem)
+
+    def pilot(self, likelihood: Likelihood) -> "Inference":
+        """The method that finds starting hyperparameters on a small sample of the rows."""
+        return self
+
+
+class Limits(NamedTuple):
+    """When an iteration stops."""
+
+    tol: float
+    max_iter: int
+
+
+class Iterative(Inference, ABC):
+    """A method with the arguments ``tol`` and ``max_iter``."""
+
+    tol: float
+    max_iter: int
+
+    def limits(self, problem: Problem) -> Limits:
+        """Those arguments, checked."""
+        tol = checks.number("the inference method's tol", self.tol, above=0)
+        limit = checks.integer("the inference method's max_iter", self.max_iter, at_least=1)
+        return Limits(tol if problem.final else SEARCH_SLACK * tol, limit)
+
+
+def run_lbfgs(
+    evaluate: Callable[[Array], tuple[float, Array]], start: Array, line_search: str, limits: Limits
+) -> Result:
+    """Minimise. Stalling close to the tolerance is rounding error, and counts as meeting it."""
+    function = SmoothFunction(evaluate, start, tol=limits.tol, max_iter=limits.max_iter)
+    result = LBFGS(line_search=line_search).solve(function)
+    if result.status == Status.STALLED and (result.gap or 0) <= max(1e-4, 10 * limits.tol):
+        result.status = Status.OPTIMAL.value
+    return result
+
+
+def at_stationary_sites(
+    conditioned: Conditioned, value: float, by_likelihood: Callable[[], Array], **details: Any
+) -> Approximation:
+    """The result of a method whose estimate is stationary in the sites, as all but Laplace's is.
+
+    ``by_likelihood`` gives the gradient of this holder's rows by the likelihood's theta.
+    """
+    total = conditioned.prior.problem.total
+
+    def gradients() -> Slopes:
+        own, by_mean = total(by_likelihood()), total(np.sum(conditioned.solution.weights, axis=0))
+        by_kernel, by_inducing = conditioned.gradients()
+        return Slopes(by_kernel, own, by_mean, by_inducing)
+
+    details.setdefault("state", conditioned.sites)
+    details.setdefault("jitter", conditioned.prior.jitter)
+    return Approximation(float(value), gradients, conditioned.posterior, **details)

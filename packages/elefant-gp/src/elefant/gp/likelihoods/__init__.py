@@ -1,0 +1,1 @@
+"""How an observation depends on the latent value: the registry kind ``likelihood``."""

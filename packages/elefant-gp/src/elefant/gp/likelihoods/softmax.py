@@ -1,0 +1,85 @@
+"""The likelihood of one class among several, each with a latent function of its own."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from elefant.core import checks
+from elefant.core.checks import Array
+from elefant.gp.likelihoods.base import Likelihood
+from elefant.gp.native import native
+
+
+class Averages(NamedTuple):
+    """The means of π = softmax(f), of π(1 - π), and of log Σ exp(f)."""
+
+    shares: Array
+    curvatures: Array
+    normalisers: Array
+
+
+class Softmax(Likelihood):
+    """p(y | f) = exp(f_y) / Σ exp(f). Here y holds class numbers, and f a column for each class.
+
+    Parameters
+    ----------
+    samples
+        The quasi-random draws behind each predicted probability, rounded up to a power of 2.
+    """
+
+    task = "multiclass"
+    log_concave = True
+    tunable = ()
+
+    def __init__(self, samples: int = 2048) -> None:
+        self.samples = samples
+
+    def derivatives(self, y: Array, f: Array) -> Array:
+        raise TypeError("the softmax likelihood takes inference='laplace' or 'stochastic'")
+
+    def probabilities(self, means: Array, roots: Array) -> Array:
+        """Each class's probability, for normal latent values; see ``average_softmax``."""
+        samples = checks.integer("samples", self.samples, at_least=1, at_most=2**20)
+        return average_softmax(means, roots, normal_draws(means.shape[1], samples)).shares
+
+
+def normalise(f: Array) -> tuple[Array, Array]:
+    """log Σ exp(f) and softmax(f), for each row."""
+    largest = f.max(axis=1, keepdims=True)
+    shares = np.exp(f - largest)
+    total = np.einsum("ij->i", shares)[:, None]
+    shares /= total
+    return (largest + np.log(total))[:, 0], shares
+
+
+def curvature_product(shares: Array, directions: Array) -> Array:
+    """(diag π - ππᵀ) times each row's direction."""
+    return np.asarray(shares * (directions - np.einsum("ij,ij->i", shares, directions)[:, None]))
+
+
+@functools.lru_cache(maxsize=8)
+def normal_draws(classes: int, samples: int) -> Array:
+    """Fixed antithetic Sobol points for the standard normal, one in each column."""
+    from scipy.stats import qmc
+
+    power = max((samples - 1).bit_length(), 3)
+    half = ndtri(qmc.Sobol(classes, seed=0).random_base2(power - 1) + 2.0**-31)
+    return np.stack([half.T, -half.T], axis=2).reshape(classes, -1).copy()
+
+
+def average_softmax(means: Array, roots: Array, draws: Array) -> Averages:
+    """Averages over f = mean + root·draw. A root is a lower triangle, or a row of deviations."""
+    count, classes = means.shape
+    fitting = roots.shape in {means.shape, (count, classes, classes)} and len(draws) == classes
+    if not fitting or draws.shape[1] % 8:
+        raise ValueError(f"the shapes {means.shape}, {roots.shape} and {draws.shape} do not fit")
+    means, roots, draws = (np.ascontiguousarray(part) for part in (means, roots, draws))
+    out = Averages(np.empty(means.shape), np.empty(means.shape), np.empty(count))
+    native.call(
+        "average_softmax",
+        *(means, roots, roots.ndim == 2, count, classes, draws, draws.shape[1]),
+        *(np.empty(24 * classes), *out),
+    )
+    return out

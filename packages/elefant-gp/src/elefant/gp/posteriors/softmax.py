@@ -1,0 +1,80 @@
+"""The posterior of softmax Laplace, whose classes are coupled (Rasmussen and Williams, 3.5).
+
+With π the class shares at the mode, E_c = (K + diag(1/π_c))⁻¹ and S = Σ E_c, the covariance of
+classes c and d at a new row is δ_cd (k** - k*ᵀE_c k*) + k*ᵀE_c S⁻¹ E_d k*.
+"""
+
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from elefant.core import BoundKernel
+from elefant.core.checks import Array
+from elefant.core.component import cached
+from elefant.gp import blas, triangles
+from elefant.gp.posteriors.base import Posterior, Term
+
+if TYPE_CHECKING:
+    from elefant.gp.problem import Problem
+
+
+def coupling_factor(inverses: list[Array]) -> Array:
+    """The Cholesky factor of S, from the inverse of each class's factor."""
+    total = np.zeros_like(inverses[0])
+    for inverse in inverses:
+        part = triangles.square(triangles.copy(inverse))
+        total += triangles.clear_above(part)
+    return triangles.factorise(total)
+
+
+class SoftmaxPosterior(Posterior):
+    """``noise`` has a row 1/π_c for each class."""
+
+    def __init__(self, problem: "Problem", weights: Array, noise: Array) -> None:
+        super().__init__(problem.kernel, problem.X, problem.mean, weights)
+        self.noise = noise
+
+    def holding(self, inverses: list[Array], coupling: Array) -> Self:
+        """Hand over the factors, to save computing them again."""
+        self._handed.append((inverses, coupling))
+        return self
+
+    def prepare(self) -> None:
+        _ = self._factors
+
+    def terms(self, cross: Array) -> list[Term]:
+        inverses, coupling = self._factors
+        terms = []
+        for number, inverse in enumerate(inverses):
+            explained = blas.multiply(inverse, cross.copy())
+            pulled = blas.multiply(inverse, explained.copy(), transposed=True)
+            shared = blas.multiply(coupling, pulled)
+            terms += [Term(-1.0, explained, number), Term(1.0, shared, number)]
+        return terms
+
+    def class_roots(self, new: BoundKernel) -> tuple[Array, Array]:
+        cross, prior = self.bound.against(new), new.diag()
+        terms = self.terms(cross)
+        covariances = np.empty((len(new), len(self.noise), len(self.noise)))
+        for c, (own, shared) in enumerate(zip(terms[::2], terms[1::2], strict=True)):
+            for d, other in enumerate(terms[1 : 2 * c + 2 : 2]):
+                covariances[:, c, d] = np.einsum("ij,ij->j", shared.matrix, other.matrix)
+            # The floor keeps the matrix definite through rounding.
+            floor = 1e-10 * prior + 1e-300
+            covariances[:, c, c] += np.maximum(prior - blas.column_squares(own.matrix), floor)
+        return self.mean + blas.product(cross.T, self.weights), np.linalg.cholesky(covariances)
+
+    @cached
+    def _factors(self) -> tuple[list[Array], Array]:
+        try:
+            inverses, coupling = self._handed.pop()
+        except IndexError:
+            matrix = triangles.kernel_triangle(self.bound)
+            noisy = (triangles.add_to_diagonal(triangles.copy(matrix), row) for row in self.noise)
+            inverses = [triangles.invert(triangles.factorise(part)) for part in noisy]
+            coupling = coupling_factor(inverses)
+        return inverses, triangles.invert(coupling)
+
+    @cached
+    def _handed(self) -> list[tuple[list[Array], Array]]:
+        return []

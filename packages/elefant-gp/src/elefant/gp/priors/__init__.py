@@ -1,0 +1,1 @@
+"""The prior covariance of the latent values at the training rows, by its structure."""

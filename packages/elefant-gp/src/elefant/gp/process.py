@@ -1,0 +1,251 @@
+"""What the regressor and the classifier share: from their arguments to a fitted posterior."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from elefant.core import Kernel, Result, Status, checks, registry
+from elefant.core.checks import Array
+from elefant.core.component import resolve
+from elefant.core.data import Data
+from elefant.core.estimator import Estimator, random_generator
+from elefant.core.kernel import resolve_kernel
+from elefant.core.progress import progress
+from elefant.gp.inference.base import Inference
+from elefant.gp.likelihoods.base import Likelihood
+from elefant.gp.posteriors.base import Posterior
+from elefant.gp.problem import Approximation, Problem
+from elefant.gp.selection.ascent import Ascent, Summit
+from elefant.gp.selection.search import Search
+from elefant.gp.selection.space import Space
+from elefant.gp.selection.start import StartingKernel, starting_kernel
+
+# The least noise that a search may find, as a share of the targets' variance.
+LEAST_NOISE = 1e-8
+
+
+class Targets(NamedTuple):
+    """Checked targets, and the starting values that they suggest."""
+
+    y: Array
+    likelihood: Likelihood
+    mean: Any
+    learns_mean: bool
+    variance: float
+
+
+class GaussianProcess(Estimator):
+    """One process, or in ``estimators_`` an independent one for each target or class."""
+
+    kernel: Any
+    likelihood: Any
+    mean: Any
+    inference: Any
+    optimize: bool
+    max_iter: int
+    tol: float
+    ard: Any
+    n_restarts: int
+    bounds: Any
+    fixed: Any
+    line_search: str
+    jitter: float | None
+    random_state: Any
+    verbose: bool
+
+    estimators_: list[Self]
+    posterior_: Posterior
+    kernel_: Any
+    likelihood_: Any
+    mean_: Any
+    jitter_: float
+    log_marginal_likelihood_: float
+
+    def predict_latent(self, X: object, *, return_cov: bool = False) -> tuple[Array, Array]:
+        """The mean and variance of f at each row, or with ``return_cov`` its covariance.
+
+        With several targets or classes, they run along a further, last axis.
+        """
+        return self._latent(self._rows(X), return_cov)
+
+    def sample_latent(self, X: object, n_samples: int = 1, random_state: Any = None) -> Array:
+        """Draws of f at the rows, along the last axis. Each target or class is drawn by itself."""
+        count = checks.integer("n_samples", n_samples, at_least=1)
+        means, covariances = self.predict_latent(X, return_cov=True)
+        values, vectors = np.linalg.eigh(np.moveaxis(covariances, (0, 1), (-2, -1)))
+        normals = random_generator(random_state).standard_normal((*values.shape, count))
+        draws = vectors @ (np.sqrt(np.maximum(values, 0))[..., None] * normals)
+        return np.asarray(means[..., None] + np.moveaxis(draws, -2, 0))
+
+    @property
+    def posterior_mean_(self) -> Any:
+        """The mean of f at the training rows, or for a sparse method at the inducing points."""
+        self._require_fitted()
+        return self._each(lambda model: model.posterior_.at_points())
+
+    @property
+    def posterior_covariance_(self) -> Any:
+        """The covariance that goes with ``posterior_mean_``."""
+        self._require_fitted()
+        return self._each(lambda model: model.posterior_.covariance_at_points())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @abstractmethod
+    def _automatic_inference(self, targets: Targets) -> str:
+        """The name that ``inference="auto"`` stands for."""
+
+    @abstractmethod
+    def _baseline(self, problem: Problem) -> float:
+        """As in ``Search``."""
+
+    def _training_rows(self, X: object) -> Data:
+        return self._begin_fit(X, resolve_kernel(self.kernel).takes, keep_float32=True)
+
+    def _rows(self, X: object) -> Data:
+        return self._check_rows(X, keep_float32=True)
+
+    def _resolve_likelihood(self, *tasks: str) -> Likelihood:
+        likelihood = resolve("likelihood", self.likelihood, Likelihood)  # type: ignore[type-abstract]
+        if likelihood.task not in tasks:
+            raise ValueError(
+                f"likelihood={self.likelihood!r} is for {likelihood.task} targets, which "
+                f"{type(self).__name__} does not take"
+            )
+        return copy.deepcopy(likelihood)
+
+    def _resolve_mean(self, automatic: str, constant: Any) -> tuple[Any, bool]:
+        """The starting mean, in the shape of ``constant``, and whether it is to be learnt."""
+        if not isinstance(self.mean, str):
+            return 0 * constant + checks.number("mean", self.mean), False
+        name = checks.choice("mean", self.mean, ["auto", "zero", "constant"])
+        learns = (automatic if name == "auto" else name) == "constant"
+        return constant if learns else 0 * constant + 0.0, learns
+
+    def _resolve_inference(self, targets: Targets) -> Inference:
+        automatic = isinstance(self.inference, str) and self.inference == "auto"
+        given = self._automatic_inference(targets) if automatic else self.inference
+        inference = resolve("inference", given, Inference)  # type: ignore[type-abstract]
+        if not inference.suits(targets.likelihood):
+            names = registry.names("inference")
+            fitting = [
+                n for n in names if registry.create("inference", n).suits(targets.likelihood)
+            ]
+            raise ValueError(
+                f"inference={given!r} does not suit likelihood={self.likelihood!r}; these do: "
+                + ", ".join(fitting)
+            )
+        return inference
+
+    def _fit_process(self, X: Data, targets: Targets) -> None:
+        inference = self._resolve_inference(targets)
+        start = starting_kernel(self.kernel, X, targets.variance, self.optimize)
+        jitter = None if self.jitter is None else checks.number("jitter", self.jitter, at_least=0)
+        problem = Problem(
+            start.kernel, X, targets.y, targets.likelihood, targets.mean, jitter=jitter
+        )
+        with progress(self.verbose, type(self).__name__) as report:
+            search = self._search(problem, inference, start, targets, report)
+            summit = search.run(problem) if self.optimize else Summit(problem, -np.inf)
+            final = replace(summit.problem, final=True, moves_inducing=False)
+            self._keep(inference, summit, inference.infer(final, summit.state))
+
+    def _search(
+        self,
+        problem: Problem,
+        inference: Inference,
+        start: StartingKernel,
+        targets: Targets,
+        report: Callable[..., None],
+    ) -> Search:
+        least_noise = LEAST_NOISE * (float(np.var(targets.y)) or targets.variance)
+        space = Space(problem, targets.learns_mean, least_noise, self.bounds, self.fixed)
+        tol = checks.number("tol", self.tol, above=0)
+        max_iter = checks.integer("max_iter", self.max_iter, at_least=0)
+        return Search(
+            Ascent(inference, space, tol, max_iter, self.line_search, report),
+            *start.directions(space),
+            ard=checks.choice("ard", self.ard, ["auto", True, False]),
+            restarts=checks.integer("n_restarts", self.n_restarts, at_least=0),
+            random=random_generator(self.random_state),
+            baseline=self._baseline,
+            place=lambda problem: problem,
+        )
+
+    def _keep(self, inference: Inference, summit: Summit, found: Approximation) -> None:
+        problem, entry = summit.problem, registry.find(type(inference))
+        if not np.isfinite(found.log_marginal_likelihood):
+            raise _not_finite(problem.kernel)
+        self.posterior_ = found.posterior()
+        self.kernel_, self.likelihood_, self.mean_ = (
+            problem.kernel,
+            problem.likelihood,
+            problem.mean,
+        )
+        self.inference_ = type(inference).__name__ if entry is None else entry.name
+        self.log_marginal_likelihood_ = found.log_marginal_likelihood
+        self.jitter_ = found.jitter
+        self.n_iter_ = max(len(summit.history), 1)
+        curves = {"log marginal likelihood": np.array(summit.history), "inference": found.history}
+        self.history_ = {name: curve for name, curve in curves.items() if len(curve)}
+        inner = Result(np.zeros(0), 0.0, found.status, found.iterations)
+        outer = Result(np.zeros(0), 0.0, summit.status, len(summit.history))
+        self.status_ = outer.status if inner.converged else inner.status
+        # A search stalls where rounding or jitter hides any further gain, which is no failure.
+        self.converged_ = inner.converged and outer.status != Status.ITERATION_LIMIT
+        self._warn_unless_converged(inner, "raise inference__max_iter, or try another method")
+        if outer.status == Status.ITERATION_LIMIT:
+            self._warn_unless_converged(outer, "raise max_iter")
+
+    def _fit_separately(self, X: Data, columns: Iterable[Array], **options: Any) -> None:
+        settings = self.get_params(deep=False)
+        models = [type(self)(**settings).fit(X, column, **options) for column in columns]
+        self.estimators_ = models
+        self._gather()
+
+    def _gather(self) -> None:
+        models = self.estimators_
+        self.kernel_ = [model.kernel_ for model in models]
+        self.likelihood_ = [model.likelihood_ for model in models]
+        self.mean_ = np.array([model.mean_ for model in models])
+        self.log_marginal_likelihood_ = sum(model.log_marginal_likelihood_ for model in models)
+        self.jitter_ = max(model.jitter_ for model in models)
+        self.n_iter_ = max(model.n_iter_ for model in models)
+        worst = min(models, key=lambda model: model.converged_)
+        self.inference_, self.history_ = worst.inference_, worst.history_
+        self.status_, self.converged_ = worst.status_, worst.converged_
+
+    def _each(self, function: Callable[[Self], Any]) -> Any:
+        """A function of one process, stacked along a last axis if there are several."""
+        if not hasattr(self, "estimators_"):
+            return function(self)
+        results = [function(model) for model in self.estimators_]
+        if isinstance(results[0], tuple):
+            return tuple(np.stack(parts, axis=-1) for parts in zip(*results, strict=True))
+        return np.stack(results, axis=-1)
+
+    def _latent(self, X: Data, covariance: bool = False) -> tuple[Array, Array]:
+        def of(model: Self) -> tuple[Array, Array]:
+            posterior = model.posterior_
+            result = (posterior.means(X), posterior.covariance(X)) if covariance else None
+            means, spread = result or posterior.moments(X)
+            return model._finite(means), model._finite(spread)
+
+        moments: tuple[Array, Array] = self._each(of)
+        return moments
+
+    def _finite(self, values: Array) -> Array:
+        if not np.isfinite(values).all():
+            raise _not_finite(self.kernel_)
+        return values
+
+
+def _not_finite(kernel: Kernel) -> ValueError:
+    return ValueError(f"the process with {kernel!r} overflows on these data; scale X and y")

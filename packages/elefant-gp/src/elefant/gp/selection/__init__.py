@@ -1,0 +1,1 @@
+"""Model selection: hyperparameters by the gradient of the marginal likelihood."""

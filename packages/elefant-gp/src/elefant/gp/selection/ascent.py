@@ -1,0 +1,158 @@
+"""One run of L-BFGS up the log marginal likelihood, with each inference started from the last."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from elefant.core import Status
+from elefant.core.checks import Array
+from elefant.core.problems import SmoothFunction
+from elefant.gp import blas
+from elefant.gp.inference.base import Inference
+from elefant.gp.problem import Problem, Slopes
+from elefant.gp.selection.space import Space
+from elefant.gp.triangles import NotPositiveDefiniteError
+from elefant.opt import LBFGS
+
+# The search also ends when an iteration gains less than tol times this, in nats a row.
+GAIN = 2e-6
+# Inducing points go on gaining a little for thousands of iterations.
+INDUCING_GAIN = 2e-3
+# A line search that comes this close to the best point is lost in rounding or jitter.
+SHORTEST_STEP = 1e-6
+
+
+@dataclass
+class Summit:
+    """The best point of a search. ``history`` is the value after each iteration."""
+
+    problem: Problem
+    value: float
+    state: Any = None
+    status: str = Status.OPTIMAL
+    history: list[float] = field(default_factory=list)
+
+
+class Coordinates:
+    """What L-BFGS sees: the free entries, from their start, in units of similar curvature.
+
+    The entries that ``tied`` marks move as one.
+    """
+
+    def __init__(self, space: Space, problem: Problem, tied: Array | None = None) -> None:
+        self.space, self.problem = space, problem
+        self.start = space.pack(problem)
+        self.entries = np.flatnonzero(space.free)
+        labels = self.entries if tied is None else np.where(tied[self.entries], -1, self.entries)
+        distinct, self.groups = np.unique(labels, return_inverse=True)
+        self.count = len(distinct)
+        units = np.ones(len(self.start))
+        units[space.named("likelihood__noise")] = min(np.sqrt(50 / len(problem)), 1)
+        units[space.named("mean")] = np.sqrt(problem.kernel.diag(problem.X[:200]).mean()) or 1
+        self.units = units[self.entries]
+        self.point_units = np.zeros(0)
+        if problem.moves_inducing:
+            spread = problem.X[:: -(-len(problem) // 2000)].std(axis=0, dtype=np.float64)
+            self.point_units = np.tile(spread, len(problem.inducing))
+        self.size = self.count + len(self.point_units)
+
+    def limits(self) -> tuple[Array, Array]:
+        """The lower and the upper bounds."""
+        lower, upper = np.full(self.size, -np.inf), np.full(self.size, np.inf)
+        ends = (np.maximum, lower, self.space.lower), (np.minimum, upper, self.space.upper)
+        for tighten, bound, given in ends:
+            tighten.at(bound, self.groups, (given - self.start)[self.entries] / self.units)
+        return np.minimum(lower, 0), np.maximum(upper, 0)
+
+    def at(self, x: Array) -> Problem:
+        """The problem at a point."""
+        vector = self.start.copy()
+        vector[self.entries] += self.units * x[self.groups]
+        problem = self.space.unpack(self.problem, vector)
+        if not problem.moves_inducing:
+            return problem
+        moves = (self.point_units * x[self.count :]).reshape(problem.inducing.shape)
+        return replace(problem, inducing=problem.inducing + moves)
+
+    def gradient(self, slopes: Slopes) -> Array:
+        """The gradient at a point, from that by the hyperparameters."""
+        by_entry = self.space.pack_slopes(slopes)[self.entries] * self.units
+        by_point = 0.0 if slopes.inducing is None else slopes.inducing.ravel()
+        by_group = np.bincount(self.groups, by_entry, self.count)
+        return np.concatenate([by_group, self.point_units * by_point])
+
+
+class _Stalled(Exception):
+    """Ends a line search that can no longer tell its points apart."""
+
+
+@dataclass
+class Ascent:
+    """The settings of a search."""
+
+    inference: Inference
+    space: Space
+    tol: float
+    max_iter: int
+    line_search: str
+    report: Callable[..., None]
+
+    def visit(self, problem: Problem) -> Summit:
+        """The value at one point, or minus infinity where it has none."""
+        try:
+            with np.errstate(all="ignore"), blas.threads_for(len(problem)):
+                found = self.inference.infer(problem)
+        except NotPositiveDefiniteError:
+            return Summit(problem, -np.inf)
+        value = found.log_marginal_likelihood
+        return Summit(problem, value if np.isfinite(value) else -np.inf, found.state)
+
+    def climb(self, start: Summit, tied: Array | None = None) -> Summit:
+        """Go on from a point, within what its history leaves of ``max_iter``."""
+        coordinates = Coordinates(self.space, start.problem, tied)
+        best, best_x = replace(start, value=-np.inf, history=[*start.history]), None
+        level: float | None = None
+
+        def evaluate(x: Array) -> tuple[float, Array]:
+            nonlocal best_x, level
+            if best_x is not None and abs(x - best_x).max() < SHORTEST_STEP:
+                raise _Stalled
+            problem = coordinates.at(x)
+            try:
+                with np.errstate(all="ignore"), blas.threads_for(len(problem)):
+                    found = self.inference.infer(problem, best.state)
+                    gradient = coordinates.gradient(found.gradients())
+            except NotPositiveDefiniteError:
+                if level is None:
+                    raise
+                return np.inf, x
+            value = found.log_marginal_likelihood
+            if value > best.value and np.isfinite(gradient).all():
+                best.problem, best.value, best.state, best_x = problem, value, found.state, x
+            # Measured from here, the value's size is the number of rows, whatever y's units are.
+            level = value - problem.total(len(problem)) if level is None else level
+            return level - value, -gradient
+
+        def record(steps: int, **figures: float) -> None:
+            best.history.append(best.value)
+            self.report(steps, log_marginal_likelihood=best.value)
+
+        gain = INDUCING_GAIN if start.problem.moves_inducing else GAIN
+        lower, upper = coordinates.limits()
+        function = SmoothFunction(
+            evaluate,
+            np.zeros(coordinates.size),
+            tol=self.tol,
+            max_iter=max(self.max_iter - len(start.history), 0),
+            lower=lower,
+            upper=upper,
+            relative_decrease=self.tol * gain,
+            report=record,
+        )
+        try:
+            best.status = LBFGS(self.line_search, memory=30).solve(function).status
+        except _Stalled:
+            best.status = Status.STALLED
+        return best

@@ -1,0 +1,149 @@
+"""The whole hyperparameter search: where it starts, and the order in which things are learnt.
+
+Large data sets take their start from a sample of the rows. Widths that came from the data are
+first scanned and learnt together, and then separately if the evidence supports that.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from elefant.core.checks import Array
+from elefant.gp.problem import Problem
+from elefant.gp.selection.ascent import Ascent, Summit
+
+# Up to this many rows are searched directly.
+DIRECT_ROWS = 1000
+FEWEST_PILOT_ROWS = 400
+# A sample that beats a model without a kernel by fewer nats than this has found nothing.
+LEAST_EVIDENCE = 5.0
+# A sample may not move a width's logarithm below its tied value by more than this: the full data
+# might need the feature, and its gradient vanishes with it.
+PILOT_REACH = 7.0
+SHRINKINGS = (1.0, 0.25, 4.0, 16.0, 64.0)
+QUIET = 3e-3
+MOST_SEPARATE_WIDTHS = 128
+RESTART_REACH = 3.0
+
+
+@dataclass
+class Search:
+    """A search, with what the model knows about its start.
+
+    Attributes
+    ----------
+    widths
+        The change in the vector that halves every width taken from the data, over log 2.
+    rescaling
+        The change that gives the kernel the data's variance.
+    ard
+        Whether those widths are learnt separately: True, False or ``"auto"``.
+    baseline
+        The log likelihood of a problem's targets under a model that ignores X.
+    place
+        Gives a problem the inducing points that suit its kernel, if they are to be chosen.
+    """
+
+    ascent: Ascent
+    widths: Array
+    rescaling: Array
+    ard: Any
+    restarts: int
+    random: np.random.Generator
+    baseline: Callable[[Problem], float]
+    place: Callable[[Problem], Problem]
+
+    def run(self, problem: Problem) -> Summit:
+        """The best point found."""
+        first = self.ascent.space.shifted(replace(problem, final=False, moves_inducing=False), 0)
+        if self.ascent.max_iter == 0:
+            return Summit(self.place(first), -np.inf)
+        best, separate = self._staged(first)
+        tied = None if separate else self._tied
+        for _ in range(self.restarts):
+            change = self.random.uniform(-RESTART_REACH, RESTART_REACH, len(self.widths))
+            change[self.ascent.space.named("mean")] = 0
+            change[self._tied] = change[self._tied][:1]
+            start = self.ascent.visit(self.place(self.ascent.space.shifted(first, change)))
+            if np.isfinite(start.value):
+                best = max(best, self.ascent.climb(start, tied), key=_value)
+        if problem.moves_inducing:
+            moving = replace(best, problem=replace(best.problem, moves_inducing=True))
+            best = self.ascent.climb(moving, tied)
+        return best
+
+    @property
+    def _tied(self) -> Array:
+        return np.asarray((self.widths != 0) & self.ascent.space.free)
+
+    def pilot(self, problem: Problem, rows: int) -> tuple[Problem, bool] | None:
+        """The problem with what a sample of it gave, and whether that had separate widths."""
+        sample = problem.take(np.sort(self.random.choice(len(problem), rows, replace=False)))
+        ascent = replace(self.ascent, tol=max(self.ascent.tol, 0.05))
+        if rows <= DIRECT_ROWS:
+            ascent.inference = ascent.inference.pilot(problem.likelihood)
+        summit, separate = replace(self, ascent=ascent)._staged(sample, is_pilot=True)
+        if summit.value < self.baseline(sample) + LEAST_EVIDENCE:
+            return None
+        return problem.with_parameters_of(summit.problem), separate
+
+    def _staged(self, problem: Problem, *, is_pilot: bool = False) -> tuple[Summit, bool]:
+        ascent, count = self.ascent, int(self._tied.sum())
+        sparse = ascent.inference.sparse
+        place = self.place if sparse else lambda problem: problem
+        piloted = None
+        if len(problem) > DIRECT_ROWS and ascent.space.free.any():
+            rows = max(len(problem) // (8 if sparse else 4), FEWEST_PILOT_ROWS)
+            piloted = self.pilot(problem, rows)
+        few = count <= MOST_SEPARATE_WIDTHS
+        if piloted is not None:
+            plenty = self.ard == "auto" and few and len(problem) >= 50 * count
+            separate = piloted[1] or plenty
+            start = Summit(place(piloted[0]), -np.inf)
+            return ascent.climb(start, None if separate else self._tied), separate
+        starts = self._starts(place(problem))
+        best = max((ascent.climb(start, self._tied) for start in starts), key=_value)
+        if sparse and (moved := ascent.visit(place(best.problem))).value > best.value:
+            best = ascent.climb(replace(moved, history=best.history), self._tied)
+        affordable = few and 2 * count <= len(problem)
+        if count < 2 or not (affordable if self.ard == "auto" else self.ard):
+            return best, False
+        freed = (self._restrained(best.problem) if is_pilot else ascent).climb(best)
+        # Akaike's criterion: each further parameter must gain one nat.
+        worthwhile = self.ard != "auto" or freed.value - best.value > count - 1
+        return (freed, True) if worthwhile else (best, False)
+
+    def _starts(self, problem: Problem) -> list[Summit]:
+        """The best of a few widths; and with little noise, lest detail be taken for noise."""
+        ascent, space = self.ascent, self.ascent.space
+        changes = [np.zeros(len(self.widths))]
+        if self._tied.any():
+            changes = [np.log(factor) * self.widths for factor in SHRINKINGS]
+        elif abs(self.rescaling).max() > np.log(100):
+            changes.append(self.rescaling)
+        if len(changes) == 1:
+            return [Summit(problem, -np.inf)]
+        noise = space.named("likelihood__noise") & space.free
+        quieter = [0.0, np.log(QUIET) * noise] if self._tied.any() and noise.any() else [0.0]
+        return [
+            max((ascent.visit(space.shifted(problem, c + level)) for c in changes), key=_value)
+            for level in quieter
+        ]
+
+    def _restrained(self, problem: Problem) -> Ascent:
+        space = copy.copy(self.ascent.space)
+        values = space.pack(problem)
+        floor, ceiling = (
+            values - PILOT_REACH * abs(self.widths) / 2,
+            values + PILOT_REACH * abs(self.widths) / 2,
+        )
+        space.lower = np.where(self.widths > 0, np.maximum(space.lower, floor), space.lower)
+        space.upper = np.where(self.widths < 0, np.minimum(space.upper, ceiling), space.upper)
+        return replace(self.ascent, space=space)
+
+
+def _value(summit: Summit) -> float:
+    return summit.value

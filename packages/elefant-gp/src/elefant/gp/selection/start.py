@@ -1,0 +1,68 @@
+"""The kernel from which a fit starts."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from elefant.core import Kernel, Named, ProductKernel, ScaledKernel, SumKernel
+from elefant.core.checks import Array
+from elefant.core.data import Data
+from elefant.core.kernel import kernel_for
+from elefant.gp.selection.space import Space
+
+# Widths and variances are measured on at most this many rows.
+SAMPLE_ROWS = 100_000
+
+
+class StartingKernel(NamedTuple):
+    """A kernel, and what the search may do about it.
+
+    Attributes
+    ----------
+    width
+        The name and power of the parameter that was taken from the features' spread, if any.
+    mismatch
+        The logarithm of the variance that the data call for, over the kernel's.
+    """
+
+    kernel: Kernel
+    width: tuple[str, float] | None
+    mismatch: float
+
+    def directions(self, space: Space) -> tuple[Array, Array]:
+        """``widths`` and ``rescaling`` for a ``Search``."""
+        name, power = self.width or ("", 1.0)
+        factor = np.array([full == "kernel__factor" for full in space.names])
+        if not (space.bounded & factor).any():
+            # Limits around the start alone could shut out the data's own scale.
+            space.lower[factor] += min(self.mismatch, 0)
+            space.upper[factor] += max(self.mismatch, 0)
+        return space.named(f"kernel__kernel__{name}") / power, factor * self.mismatch
+
+
+def starting_kernel(given: Any, X: Data, variance: float, learns: bool) -> StartingKernel:
+    """A kernel given by name gets this variance. An object gets a factor only to learn it."""
+    sample = X[:: -(-X.shape[0] // SAMPLE_ROWS)]
+    kernel = kernel_for(given, sample)
+    if not kernel.positive_definite:
+        raise ValueError(
+            f"kernel={kernel!r} is not positive semi-definite, so it cannot be the covariance of "
+            "a Gaussian process; use 'gauss' or 'matern', say"
+        )
+    own = float(np.mean(kernel.diag(sample[:: -(-sample.shape[0] // 1000)]), dtype=np.float64))
+    if not 0 <= own < np.inf:
+        raise ValueError(f"{kernel!r} gives the variance {own} on these data; scale the columns")
+    ratio = variance / (own or variance)
+    if isinstance(given, str | Named):
+        width = getattr(kernel, "stretched_by", None)
+        chosen = width is not None and width[0] in getattr(given, "parameters", ())
+        return StartingKernel(ScaledKernel(ratio, kernel), None if chosen else width, 0.0)
+    if learns and not _has_factor(kernel):
+        kernel = ScaledKernel(1.0, kernel)
+    return StartingKernel(kernel, None, float(np.log(ratio)))
+
+
+def _has_factor(kernel: Kernel) -> bool:
+    if isinstance(kernel, SumKernel | ProductKernel):
+        return any(map(_has_factor, kernel.parts))
+    return isinstance(kernel, ScaledKernel)
