@@ -37,6 +37,8 @@ def test_on_sonar_ep_and_kl_beat_laplace(run):
 
 
 def test_on_usps_the_two_forms_of_each_method_agree(run):
-    newton, lbfgs, _, covariance, cholesky, *_ = numbers(r"\| (-\d\S+)", run("gp_usps.py", "usps.npz"))
+    newton, lbfgs, _, covariance, cholesky, *_ = numbers(
+        r"\| (-\d\S+)", run("gp_usps.py", "usps.npz")
+    )
     assert newton == lbfgs == -328.12
     assert covariance == cholesky
