@@ -4,6 +4,8 @@ from elefant.opt.hessians.base import Hessian
 from elefant.opt.hessians.dense import Dense
 from elefant.opt.hessians.low_rank import LowRank
 from elefant.opt.hessians.regression import Regression
+from elefant.opt.mps import MPSError, read_mps
+from elefant.opt.program import QuadraticProgram
 from elefant.opt.qp import QPSolver, solve_lp, solve_qp
 from elefant.opt.result import QPResult
 from elefant.opt.smooth.descent import minimize
@@ -19,7 +21,7 @@ __all__ = [
     "QPResult",
     "QPSolver",
     "Regression",
-    "minimize",
+    "minimize", "MPSError", "QuadraticProgram", "read_mps",
     "solve_lp",
     "solve_qp",
 ]

@@ -6,8 +6,8 @@ from elefant.core.checks import Array
 from elefant.opt.interior.iterate import Iterate, Vectors
 from elefant.opt.saddle import Entries, Saddle
 
-# A proof must rule out every point up to the data's scale over this share.
-EXACTNESS = 1e-8
+# What a proof may leak, as a share of its own size and of its margin.
+EXACTNESS, REACH = 1e-8, 1e-4
 # Its margin must be this share of the terms that make it up, so that rounding cannot explain it.
 SIGNIFICANCE = 1e-10
 
@@ -24,11 +24,8 @@ def farkas_certificate(iterate: Iterate, candidate: Array) -> Array | None:
     sizes = abs(multipliers) * saddle.unit
     # Multipliers that push against no bound would be 0 in exact arithmetic.
     leak, margin, scale = sizes[~finite].sum(), -terms.sum(), iterate.state.primal_scale
-    proven = (
-        margin > SIGNIFICANCE * (abs(terms).sum() + min(scale, 1) * sizes.max())
-        and leak * scale <= EXACTNESS * margin
-        and leak <= EXACTNESS * sizes.max()
-    )
+    significant = margin > SIGNIFICANCE * (abs(terms).sum() + min(scale, 1) * sizes.max())
+    proven = significant and _is_negligible(leak, sizes.max(), margin / scale)
     return y / abs(y).max() if proven else None
 
 
@@ -49,8 +46,13 @@ def ray_certificate(iterate: Iterate, candidate: Array) -> Array | None:
     # Against each variable's own curvature, a small H is not mistaken for none.
     root = np.sqrt(abs(saddle.diagonal[:variables]))
     flat = (abs(curvature) <= 1e-12 * root * (root * unit[:variables]).max() * length).all()
-    proven = flat and leak * scale <= EXACTNESS * fall and leak <= EXACTNESS * length
-    return ray / abs(ray).max() if proven else None
+    return ray / abs(ray).max() if flat and _is_negligible(leak, length, fall / scale) else None
+
+
+def _is_negligible(leak: float, size: float, margin: float) -> bool:
+    """The proof holds for data changed by leak / size, or up to margin / leak times their scale."""
+    change, reach = leak / size, leak / margin
+    return bool(change <= EXACTNESS and reach <= REACH and change * reach <= EXACTNESS**2)
 
 
 def recession(vectors: Vectors) -> Vectors:

@@ -188,7 +188,7 @@ class Run:
         for k, figure in enumerate(
             (state.slack_error, state.dual_error, state.gap, self.best.error)
         ):
-            if figure < 0.9 * self.records[k] and self.records[k] > self.tol * (k < 2):
+            if figure < 0.7 * self.records[k] and self.records[k] > self.tol * (k < 2):
                 self.records[k], self.idle = figure, 0
         return Status.STALLED if self.idle >= PATIENCE else None
 

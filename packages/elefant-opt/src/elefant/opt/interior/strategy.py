@@ -61,11 +61,7 @@ class Strategy:
 
     def _confirm_feasible(self, iterate: Iterate, outcome: Outcome, budget: Budget) -> Outcome:
         """A ray shows that a problem is unbounded only if there is a point to start it from."""
-        if self._is_infeasible(iterate, outcome, budget):
-            return outcome
-        budget.announce("looking for a feasible point")
-        vectors = iterate.vectors._replace(cost=np.zeros(iterate.variables))
-        found = Run(self._iterate(vectors), self.system, budget).solve()
+        found = self.solve(iterate.vectors._replace(cost=np.zeros(iterate.variables)), budget, None)
         if found.feasible:
             outcome.solution = found.solution
             return outcome
