@@ -4,6 +4,7 @@ Each solver gets its input ready-made, in the form that suits it best. Set-up an
 The published LPs are read by Elefant, so their peers must be installed beside it.
 """
 
+import os
 from functools import partial
 
 import numpy as np
@@ -78,6 +79,10 @@ def clarabel(p):
 
 
 def cvxopt(p):
+    from threadpoolctl import threadpool_info
+
+    # Its wheel's OpenBLAS does not know recent processors, and would choose slow kernels.
+    os.environ["OPENBLAS_CORETYPE"] = threadpool_info()[0].get("architecture", "")
     from cvxopt import matrix, solvers, spmatrix
 
     def convert(M):
@@ -124,7 +129,9 @@ def score(workload, solutions):
     for p, solution in zip(workload, solutions, strict=True):
         x = solution[: len(p["c"])]
         values = np.r_[p["A"] @ x, x]
-        allowed = np.clip(values, np.r_[p["row_lower"], p["lower"]], np.r_[p["row_upper"], p["upper"]])
+        allowed = np.clip(
+            values, np.r_[p["row_lower"], p["lower"]], np.r_[p["row_upper"], p["upper"]]
+        )
         if not abs(values - allowed).max() <= 1e-6 * (1 + abs(values).max()):
             return np.inf
         square = np.sum((x @ p["Z"]) ** 2) if "Z" in p else x @ (explicit(p)["H"] @ x)

@@ -19,4 +19,9 @@ INLINE double neutral_barrier(const Iterate *iterate, const int64_t i) {
     return iterate->balance / (iterate->unit[i] * iterate->unit[i]);
 }
 
+/* Most sides have no bound, and come in runs that can be passed over. */
+INLINE bool is_idle(const Iterate *iterate, const int64_t k) {
+    return !iterate->in_use[(uint64_t)k / 8];
+}
+
 void set_diagonal(Iterate *iterate, double primal_regularisation, double dual_regularisation);

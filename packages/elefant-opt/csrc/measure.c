@@ -9,6 +9,11 @@ INLINE double floor_for(const double scale) {
     return clamp(1, CANCELLED * scale, scale);
 }
 
+/* Terms that cancel widen the tolerance, but only so far, or a runaway iterate would pass. */
+INLINE double extent_of(const double plain, const double cancelled) {
+    return plain + smaller(cancelled, plain / CANCELLED);
+}
+
 typedef struct {
     double total, magnitude;
 } Sum;
@@ -52,9 +57,7 @@ static void measure_variables(Iterate *iterate) {
         }
         iterate->value[i] = point[i];
         iterate->residual[i] = gradient + iterate->multiplier[i];
-        iterate->extent[i] = floor / iterate->unit[i] + fabs(cost) + fabs(curvature) +
-                             fabs(rows.total) + CANCELLED * (hessian.magnitude + rows.magnitude) +
-                             spread * iterate->root[i];
+        iterate->extent[i] = extent_of(floor / iterate->unit[i] + fabs(cost) + fabs(curvature) + fabs(rows.total), CANCELLED * (hessian.magnitude + rows.magnitude) + spread * iterate->root[i]);
         objective += point[i] * (curvature / 2 + cost);
         gap += point[i] * iterate->residual[i];
         error = larger(error, fabs(iterate->residual[i]) / iterate->extent[i]);
@@ -86,7 +89,7 @@ static void measure_rows(Iterate *iterate) {
         const double excess = larger(iterate->lower[i] - value, value - iterate->upper[i]);
         iterate->value[i] = row.total;
         iterate->residual[i] = iterate->pinned[i] ? row.total - iterate->lower[i] : 0;
-        iterate->extent[i] = floor * iterate->unit[i] + fabs(row.total) + CANCELLED * row.magnitude;
+        iterate->extent[i] = extent_of(floor * iterate->unit[i] + fabs(row.total), CANCELLED * row.magnitude);
         error = larger(error, excess / iterate->extent[i]);
         violation = larger(violation, excess / (1 + fabs(value)));
         slack_error = larger(slack_error, fabs(iterate->residual[i]) / iterate->extent[i]);
@@ -106,6 +109,9 @@ static void measure_sides(Iterate *iterate) {
         primal_size = vmax(primal_size, vabs(value) / unit);
         dual_size = vmax(dual_size, vabs(vload(iterate->multiplier + i)) * unit);
         for (int64_t side = 0, k = i; side < 2; side++, k += iterate->stride) {
+            if (is_idle(iterate, k)) {
+                continue;
+            }
             const realv slack = vload(iterate->slack + k), dual = vload(iterate->dual + k);
             const realv distance = (side ? -value : value) - vload(iterate->bound + k);
             const realv residual = vload(iterate->bounded + k) * (distance - slack);

@@ -46,7 +46,7 @@ double equilibrate(const Saddle *matrix, double *unit);
  * column-major panel at values + value_start[s]. Every array without a remark has size + 1
  * items. */
 typedef struct {
-    int64_t size, supernodes, row_count, value_count;
+    int64_t size, supernodes, row_count, value_count, pair_count;
     double operations;
     int32_t *order, *position, *parent, *first, *owner;
     int32_t *waiting, *next_waiting, *progress, *local;
@@ -55,7 +55,8 @@ typedef struct {
     int32_t *rows;   /* row_count */
     double *values;  /* value_count, with 16 spare values on each side */
     int64_t *target; /* for each entry of the matrix, its place in `values`, or -1 */
-    int64_t wrong_pivots;
+    int64_t *pairs;  /* pair_count: where each product of two entries of a thin column goes */
+    int64_t wrong_pivots, pairs_done;
 } Factor;
 
 /* Approximate minimum degree. Variables that H does not couple go first if they are in at most
@@ -96,6 +97,7 @@ typedef struct {
     double *curvature;         /* H times a vector, put here by Python if H is an operator */
     double *root;              /* the square roots of such an H's diagonal */
     double *barrier, *diagonal, *precision;
+    uint8_t *in_use; /* for each 8 sides, whether any has a barrier */
     double barriers, constant;
     double balance;                  /* a typical multiplier over a typical value, in units */
     double primal_scale, dual_scale; /* of the data, in units */
@@ -137,6 +139,11 @@ double complementarity_after(const Iterate *iterate, const Direction *direction,
 /* (right - matrix * step) * precision, and its largest magnitude. `right` may be NULL. If not,
  * the precision is first lowered to what its rounding allows. */
 double newton_residual(Iterate *iterate, const double *right, const double *step, double *residual);
+/* Takes rows `count` of the two tables as a new move and its effect on the residual. Makes the
+ * effect orthonormal to the earlier ones, and uses it to lower the residual. Returns the
+ * residual's largest magnitude, or NaN if the move is of no use. */
+double conjugate_step(int64_t stride, int64_t count, double *moves, double *effects,
+                      double *residual, double *step);
 void advance(Iterate *iterate, const Direction *direction, double primal, double dual);
 
 /* ---- Structured Hessians (structured.c) ---- */

@@ -14,6 +14,10 @@ static const double INEXACTNESS = 0.02, ROUNDING = 1e-14;
 /* Gondzio's corrector moves each product s d into this range around the centre. */
 static const double LEAST_PRODUCT = 0.1, MOST_PRODUCT = 10;
 
+#define FOR_SIDES_IN_USE(k)                                                                        \
+    for (int64_t k = 0; k < 2 * iterate->stride; k += LANES)                                       \
+        if (!is_idle(iterate, k))
+
 void set_diagonal(Iterate *iterate, const double primal_regularisation,
                   const double dual_regularisation) {
     const Saddle *matrix = iterate->matrix;
@@ -46,10 +50,14 @@ static void set_precision(Iterate *iterate, const int64_t begin, const int64_t e
 
 void pose_newton(Iterate *iterate, const double primal_regularisation,
                  const double dual_regularisation) {
-    const double *slack = iterate->slack, *dual = iterate->dual;
-    for (int64_t i = 0, k = iterate->stride; i < iterate->stride; i += LANES, k += LANES) {
-        vstore(iterate->barrier + i,
-               vload(dual + i) / vload(slack + i) + vload(dual + k) / vload(slack + k));
+    for (int64_t i = 0; i < iterate->stride; i += LANES) {
+        realv barrier = {0};
+        for (int64_t k = i; k < 2 * iterate->stride; k += iterate->stride) {
+            if (!is_idle(iterate, k)) {
+                barrier += vload(iterate->dual + k) / vload(iterate->slack + k);
+            }
+        }
+        vstore(iterate->barrier + i, barrier);
     }
     set_diagonal(iterate, primal_regularisation, dual_regularisation);
     const Saddle *matrix = iterate->matrix;
@@ -65,6 +73,9 @@ static void set_right(const Iterate *iterate, Direction *direction) {
     for (int64_t i = 0; i < iterate->stride; i += LANES) {
         realv pull = {0};
         for (int64_t side = 0, k = i; side < 2; side++, k += iterate->stride) {
+            if (is_idle(iterate, k)) {
+                continue;
+            }
             const realv wanted = vload(direction->target + k) -
                                  vload(iterate->dual + k) * vload(iterate->slack_residual + k);
             pull += (side ? wanted : -wanted) / vload(iterate->slack + k);
@@ -77,7 +88,7 @@ static void set_right(const Iterate *iterate, Direction *direction) {
 }
 
 void aim_predictor(const Iterate *iterate, Direction *direction) {
-    for (int64_t k = 0; k < 2 * iterate->stride; k += LANES) {
+    FOR_SIDES_IN_USE(k) {
         vstore(direction->target + k, -vload(iterate->slack + k) * vload(iterate->dual + k));
     }
     set_right(iterate, direction);
@@ -88,7 +99,7 @@ void aim_corrector(const Iterate *iterate, const Direction *predictor, const dou
     /* After a short predictor the second-order term is far off, and would mislead. */
     const double reach = smaller(predictor->primal_length, predictor->dual_length);
     const double trust = smaller(1, 10 * reach);
-    for (int64_t k = 0; k < 2 * iterate->stride; k += LANES) {
+    FOR_SIDES_IN_USE(k) {
         const realv second = vload(predictor->slack_step + k) * vload(predictor->dual_step + k);
         vstore(direction->target + k, vload(predictor->target + k) +
                                           centre * vload(iterate->bounded + k) - trust * second);
@@ -105,7 +116,7 @@ INLINE realv product_after(const Iterate *iterate, const Direction *direction, c
 void aim_centring(const Iterate *iterate, const Direction *base, const double centre,
                   const double primal, const double dual, Direction *direction) {
     const realv least = vsplat(LEAST_PRODUCT * centre), most = vsplat(MOST_PRODUCT * centre);
-    for (int64_t k = 0; k < 2 * iterate->stride; k += LANES) {
+    FOR_SIDES_IN_USE(k) {
         const realv product = product_after(iterate, base, k, primal, dual);
         const realv change = vmax(vmin(vmax(product, least), most) - product, -most);
         vstore(direction->target + k,
@@ -121,6 +132,9 @@ void complete(const Iterate *iterate, Direction *direction) {
         const realv row_move = (step - vload(direction->pull + i)) / barrier;
         const realv move = vselect(is_variable(iterate, i) | (barrier == 0), step, row_move);
         for (int64_t side = 0, k = i; side < 2; side++, k += iterate->stride) {
+            if (is_idle(iterate, k)) {
+                continue;
+            }
             const realv bounded = vload(iterate->bounded + k), dual = vload(iterate->dual + k);
             const realv inverse = 1 / vload(iterate->slack + k);
             const realv slack_step =
@@ -139,7 +153,7 @@ void complete(const Iterate *iterate, Direction *direction) {
 double complementarity_after(const Iterate *iterate, const Direction *direction,
                              const double primal, const double dual) {
     realv total = {0};
-    for (int64_t k = 0; k < 2 * iterate->stride; k += LANES) {
+    FOR_SIDES_IN_USE(k) {
         total += product_after(iterate, direction, k, primal, dual);
     }
     return vsum(total);
@@ -186,8 +200,12 @@ void advance(Iterate *iterate, const Direction *direction, const double primal, 
         iterate->point[i] += primal * (1 - iterate->pinned[i]) * direction->step[i];
     }
     add_multiple(size - variables, dual, direction->step + variables, iterate->point + variables);
-    add_multiple(2 * iterate->stride, primal, direction->slack_step, iterate->slack);
-    add_multiple(2 * iterate->stride, dual, direction->dual_step, iterate->dual);
+    FOR_SIDES_IN_USE(k) {
+        vstore(iterate->slack + k,
+               vload(iterate->slack + k) + primal * vload(direction->slack_step + k));
+        vstore(iterate->dual + k,
+               vload(iterate->dual + k) + dual * vload(direction->dual_step + k));
+    }
     iterate->dual_damping = damping(iterate, direction->step, 0, variables, true);
     iterate->primal_damping = damping(iterate, direction->step, variables, size, false);
 }

@@ -91,16 +91,6 @@ INLINE int64_t apply(const Factor *factor, const Panel earlier, const int64_t be
                      const Panel panel) {
     const int32_t *rows = earlier.rows, *local = factor->local;
     int64_t end = begin;
-    if (earlier.width == 1 && earlier.height - begin <= 2 * LANES) {
-        for (; end < earlier.height && rows[end] < panel.first + panel.width; end++) {
-            double *target = panel.values + (rows[end] - panel.first) * panel.height;
-            const double multiple = earlier.values[end] * factor->pivot[earlier.first];
-            for (int64_t r = end; r < earlier.height; r++) {
-                target[local[rows[r]]] -= multiple * earlier.values[r];
-            }
-        }
-        return end;
-    }
     while (end < earlier.height && rows[end] < panel.first + panel.width) {
         end++;
     }
@@ -108,9 +98,20 @@ INLINE int64_t apply(const Factor *factor, const Panel earlier, const int64_t be
     for (int64_t r = begin; r < earlier.height; r++) {
         mapped[r - begin] = local[rows[r]];
     }
+    const int64_t count = earlier.height - begin;
+    if (earlier.width == 1 && (count <= 2 * LANES || end - begin <= 2)) {
+        for (int64_t c = 0; c < end - begin; c++) {
+            const double *source = earlier.values + begin;
+            const double multiple = source[c] * factor->pivot[earlier.first];
+            double *target = panel.values + mapped[c] * panel.height;
+            for (int64_t r = c; r < count; r++) {
+                target[mapped[r]] -= multiple * source[r];
+            }
+        }
+        return end;
+    }
     update_tiles(&(Update){earlier.values + begin, factor->pivot + earlier.first, earlier.height,
-                           earlier.width, earlier.height - begin, end - begin, mapped, panel.values,
-                           panel.height});
+                           earlier.width, count, end - begin, mapped, panel.values, panel.height});
     return end;
 }
 
@@ -123,7 +124,7 @@ INLINE double safe_pivot(Factor *factor, const double pivot, const double sign,
     return sign * larger(fabs(pivot), REPLACEMENT * magnitude);
 }
 
-INLINE void factor_panel(Factor *factor, const Panel panel, const int64_t variables) {
+static void factor_panel(Factor *factor, const Panel panel, const int64_t variables) {
     const int64_t height = panel.height;
     double *pivots = factor->pivot + panel.first, *restrict squares = factor->gathered;
     for (int64_t j = 0; j < panel.width; j++) {
@@ -146,13 +147,6 @@ INLINE void factor_panel(Factor *factor, const Panel panel, const int64_t variab
         pivots[j] =
             safe_pivot(factor, column[j], sign, factor->magnitude[at] + (j ? squares[j] : 0));
         const double inverse = factor->inverse_pivot[at] = 1 / pivots[j];
-        if (panel.width == 1) {
-            for (int64_t r = 1; r < height; r++) {
-                factor->magnitude[panel.rows[r]] += fabs(column[r] * column[r] * inverse);
-                column[r] *= inverse;
-            }
-            return;
-        }
         for (int64_t r = j + 1; r < height; r += LANES) {
             const realv entries = vload_some(column + r, height - r, 0);
             const realv before = j ? vload_some(squares + r, height - r, 0) : vsplat(0);
@@ -163,6 +157,25 @@ INLINE void factor_panel(Factor *factor, const Panel panel, const int64_t variab
     for (int64_t r = panel.width; r < height; r++) {
         factor->magnitude[panel.rows[r]] += squares[r];
     }
+}
+
+/* A thin column updates the later ones at once, at places that are known beforehand. */
+INLINE const int64_t *factor_thin(Factor *factor, const Panel panel, const int64_t variables,
+                                  const int64_t *pair) {
+    const int64_t at = panel.first;
+    double *column = panel.values, *values = factor->values;
+    const double sign = factor->order[at] < variables ? 1 : -1;
+    const double inverse = 1 / safe_pivot(factor, column[0], sign, factor->magnitude[at]);
+    factor->inverse_pivot[at] = inverse;
+    for (int64_t c = 1; c < panel.height; c++) {
+        const double multiple = column[c] * inverse;
+        factor->magnitude[panel.rows[c]] += fabs(multiple * column[c]);
+        for (int64_t r = c; r < panel.height; r++) {
+            values[*pair++] -= multiple * column[r];
+        }
+        column[c] = multiple;
+    }
+    return pair;
 }
 
 /* Puts a finished supernode in line for the one that owns its row `next`. */
@@ -191,7 +204,7 @@ static void load(const Saddle *matrix, const double *diagonal, Factor *factor) {
             factor->magnitude[panel.first + j] = fabs(*entry);
         }
     }
-    factor->wrong_pivots = 0;
+    factor->wrong_pivots = factor->pairs_done = 0;
 }
 
 int64_t factor_supernodes(const Saddle *matrix, const double *diagonal, Factor *factor,
@@ -200,6 +213,7 @@ int64_t factor_supernodes(const Saddle *matrix, const double *diagonal, Factor *
         load(matrix, diagonal, factor);
     }
     int64_t supernode = begin;
+    const int64_t *pair = factor->pairs + factor->pairs_done;
     for (int64_t work = 0; supernode < factor->supernodes && work < SLICE_WORK; supernode++) {
         const Panel panel = panel_of(factor, supernode);
         int32_t waiting = factor->waiting[supernode];
@@ -214,8 +228,13 @@ int64_t factor_supernodes(const Saddle *matrix, const double *diagonal, Factor *
             enqueue(factor, waiting, earlier, end);
             waiting = next;
         }
-        factor_panel(factor, panel, matrix->variables);
-        enqueue(factor, supernode, panel, panel.width);
+        if (is_thin(panel.width, panel.height)) {
+            pair = factor_thin(factor, panel, matrix->variables, pair);
+        } else {
+            factor_panel(factor, panel, matrix->variables);
+            enqueue(factor, supernode, panel, panel.width);
+        }
     }
+    factor->pairs_done = pair - factor->pairs;
     return supernode;
 }

@@ -22,6 +22,8 @@ void pose_primal_start(Iterate *iterate, const double regularisation, double *ri
         iterate->bound[i] = below ? lower : 0;
         iterate->bound[stride + i] = above ? -upper : 0;
         iterate->barriers += below + above;
+        iterate->in_use[i / 8] |= below;
+        iterate->in_use[(stride + i) / 8] |= above;
         const double strength = below || above ? 1 : i < variables ? 1e-4 : 0;
         iterate->barrier[i] = strength * neutral_barrier(iterate, i);
     }

@@ -6,10 +6,10 @@
 enum { SMALL_PANEL = 48 };
 
 INLINE bool is_small(const Panel panel) {
-    return panel.width == 1 || panel.width * panel.height < SMALL_PANEL;
+    return panel.width * panel.height < SMALL_PANEL;
 }
 
-INLINE void forward(const Panel panel, double *restrict x) {
+static __attribute__((noinline)) void forward(const Panel panel, double *restrict x) {
     const int64_t width = panel.width, height = panel.height;
     double *own = x + panel.first;
     const int64_t scalar_rows = is_small(panel) ? height : width;
@@ -33,7 +33,8 @@ INLINE void forward(const Panel panel, double *restrict x) {
     }
 }
 
-INLINE void backward(const Panel panel, double *restrict gathered, double *restrict x) {
+static __attribute__((noinline)) void backward(const Panel panel, double *restrict gathered,
+                                               double *restrict x) {
     const int64_t width = panel.width, height = panel.height;
     double *own = x + panel.first;
     const int64_t scalar_rows = is_small(panel) ? height : width;
@@ -57,18 +58,38 @@ INLINE void backward(const Panel panel, double *restrict gathered, double *restr
 }
 
 void substitute(const Factor *factor, const double *right, double *solution) {
-    double *x = factor->permuted;
+    double *restrict x = factor->permuted;
+    const int32_t *first = factor->first;
+    const int64_t *row_start = factor->row_start;
     for (int64_t i = 0; i < factor->size; i++) {
         x[i] = right[factor->order[i]];
     }
     for (int64_t s = 0; s < factor->supernodes; s++) {
-        forward(panel_of(factor, s), x);
+        if (first[s + 1] - first[s] > 1) {
+            forward(panel_of(factor, s), x);
+            continue;
+        }
+        const double *column = factor->values + factor->value_start[s], known = x[first[s]];
+        const int32_t *rows = factor->rows + row_start[s];
+        for (int64_t r = 1, height = row_start[s + 1] - row_start[s]; r < height; r++) {
+            x[rows[r]] -= column[r] * known;
+        }
     }
     for (int64_t i = 0; i < factor->size; i++) {
         x[i] *= factor->inverse_pivot[i];
     }
     for (int64_t s = factor->supernodes - 1; s >= 0; s--) {
-        backward(panel_of(factor, s), factor->gathered, x);
+        if (first[s + 1] - first[s] > 1) {
+            backward(panel_of(factor, s), factor->gathered, x);
+            continue;
+        }
+        const double *column = factor->values + factor->value_start[s];
+        const int32_t *rows = factor->rows + row_start[s];
+        double total = x[first[s]];
+        for (int64_t r = row_start[s + 1] - row_start[s] - 1; r > 0; r--) {
+            total -= column[r] * x[rows[r]];
+        }
+        x[first[s]] = total;
     }
     for (int64_t i = 0; i < factor->size; i++) {
         solution[i] = x[factor->position[i]];

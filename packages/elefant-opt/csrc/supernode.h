@@ -2,7 +2,8 @@
 #pragma once
 #include "native.h"
 
-enum { MAX_WIDTH = 64, NONE = -1 };
+/* A column of at most THIN entries is too short for vectors, so it is left on its own. */
+enum { MAX_WIDTH = 64, THIN = 12, NONE = -1 };
 
 typedef struct {
     int64_t first, width, height;
@@ -18,4 +19,8 @@ INLINE Panel panel_of(const Factor *factor, const int64_t supernode) {
         .rows = factor->rows + factor->row_start[supernode],
         .values = factor->values + factor->value_start[supernode],
     };
+}
+
+INLINE bool is_thin(const int64_t width, const int64_t height) {
+    return width == 1 && height <= THIN;
 }

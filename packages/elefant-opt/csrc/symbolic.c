@@ -41,9 +41,21 @@ static void count_columns(const Saddle *matrix, const Factor *factor, int32_t *c
     }
 }
 
+static void renumber(Factor *factor, const int32_t *renumbered) {
+    int32_t *old = factor->local;
+    memcpy(old, factor->parent, factor->size * sizeof *old);
+    for (int64_t j = 0; j < factor->size; j++) {
+        factor->parent[renumbered[j]] = old[j] == NONE ? NONE : renumbered[old[j]];
+    }
+    for (int64_t row = 0; row < factor->size; row++) {
+        factor->position[row] = renumbered[factor->position[row]];
+        factor->order[factor->position[row]] = row;
+    }
+}
+
 /* Renumbers the tree so that each subtree is contiguous, which brings supernodes together. */
 static void postorder(Factor *factor) {
-    int32_t *room = factor->waiting, *renumbered = factor->next_waiting, *old = factor->local;
+    int32_t *room = factor->waiting, *renumbered = factor->next_waiting;
     const int64_t size = factor->size;
     memset(room, 0, size * sizeof *room);
     for (int64_t j = 0; j < size; j++) {
@@ -60,14 +72,30 @@ static void postorder(Factor *factor) {
         *end -= room[j];
         room[j] = renumbered[j];
     }
-    memcpy(old, factor->parent, size * sizeof *old);
-    for (int64_t j = 0; j < size; j++) {
-        factor->parent[renumbered[j]] = old[j] == NONE ? NONE : renumbered[old[j]];
+    renumber(factor, renumbered);
+}
+
+/* Thin leaves are most of the columns in many problems. Sorted by length, they give the loops
+ * over them a branch that the processor can predict. */
+static void put_leaves_first(Factor *factor, int32_t *counts) {
+    int32_t *group = factor->waiting, *renumbered = factor->next_waiting;
+    int32_t starts[THIN + 2] = {0};
+    for (int64_t j = 0; j < factor->size; j++) {
+        const bool leaf = j == 0 || factor->parent[j - 1] != j;
+        group[j] = leaf && counts[j] <= THIN ? counts[j] - 1 : THIN;
+        starts[group[j] + 1]++;
     }
-    for (int64_t row = 0; row < size; row++) {
-        factor->position[row] = renumbered[factor->position[row]];
-        factor->order[factor->position[row]] = row;
+    for (int g = 0; g < THIN; g++) {
+        starts[g + 1] += starts[g];
     }
+    for (int64_t j = 0; j < factor->size; j++) {
+        renumbered[j] = starts[group[j]]++;
+    }
+    memcpy(group, counts, factor->size * sizeof *counts);
+    for (int64_t j = 0; j < factor->size; j++) {
+        counts[renumbered[j]] = group[j];
+    }
+    renumber(factor, renumbered);
 }
 
 /* A few stored zeros cost less than a narrow panel does. */
@@ -81,14 +109,16 @@ void find_supernodes(const Saddle *matrix, Factor *factor) {
     find_tree(matrix, factor);
     postorder(factor);
     count_columns(matrix, factor, counts);
+    put_leaves_first(factor, counts);
     int64_t supernode = 0;
     factor->row_start[0] = factor->value_start[0] = 0;
-    factor->operations = 0;
+    factor->operations = factor->pair_count = 0;
     for (int64_t first = 0, end; first < factor->size; first = end, supernode++) {
         int64_t entries = counts[first];
         for (end = first + 1; end < factor->size && factor->parent[end - 1] == end; end++) {
             entries += counts[end];
-            if (!worth_joining(end - first + 1, end - first + counts[end], entries)) {
+            if (counts[first] <= THIN ||
+                !worth_joining(end - first + 1, end - first + counts[end], entries)) {
                 break;
             }
         }
@@ -97,6 +127,7 @@ void find_supernodes(const Saddle *matrix, Factor *factor) {
             factor->owner[j] = supernode;
             factor->operations += (double)counts[j] * counts[j];
         }
+        factor->pair_count += is_thin(width, height) ? height * (height - 1) / 2 : 0;
         factor->first[supernode] = first;
         factor->row_start[supernode + 1] = factor->row_start[supernode] + height;
         factor->value_start[supernode + 1] = factor->value_start[supernode] + width * height;
@@ -105,6 +136,32 @@ void find_supernodes(const Saddle *matrix, Factor *factor) {
     factor->supernodes = supernode;
     factor->row_count = factor->row_start[supernode];
     factor->value_count = factor->value_start[supernode];
+}
+
+/* The place of a row among those of a panel, which is `from` or later. */
+INLINE int64_t find_row(const Panel panel, const int32_t row, int64_t from) {
+    if (row < panel.first + panel.width) {
+        return row - panel.first;
+    }
+    for (int64_t span = panel.height - from; span > 1; span -= span / 2) {
+        from += panel.rows[from + span / 2] <= row ? span / 2 : 0;
+    }
+    return from;
+}
+
+static void find_pairs(Factor *factor) {
+    int64_t *pair = factor->pairs;
+    for (int64_t s = 0; s < factor->supernodes; s++) {
+        const Panel thin = panel_of(factor, s);
+        for (int64_t c = 1; c < thin.height && is_thin(thin.width, thin.height); c++) {
+            const Panel panel = panel_of(factor, factor->owner[thin.rows[c]]);
+            const double *column = panel.values + (thin.rows[c] - panel.first) * panel.height;
+            for (int64_t r = c, place = 0; r < thin.height; r++) {
+                place = find_row(panel, thin.rows[r], place);
+                *pair++ = column + place - factor->values;
+            }
+        }
+    }
 }
 
 void find_structure(const Saddle *matrix, Factor *factor) {
@@ -131,4 +188,5 @@ void find_structure(const Saddle *matrix, Factor *factor) {
                 factor->value_start[s] + (j - factor->first[s]) * height + filled[s] - 1;
         }
     }
+    find_pairs(factor);
 }

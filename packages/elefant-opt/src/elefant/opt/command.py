@@ -41,7 +41,9 @@ def run(arguments: argparse.Namespace) -> int:
     output = Path(arguments.output) if arguments.output else None
     if output and output.exists() and output.samefile(arguments.problem):
         raise ValueError(f"the output {output} would overwrite the problem")
-    settings = {key: getattr(arguments, key) for key in ("tol", "max_iter", "time_limit", "verbose")}
+    settings = {
+        key: getattr(arguments, key) for key in ("tol", "max_iter", "time_limit", "verbose")
+    }
     with contextlib.redirect_stdout(sys.stderr):
         result = program.solve(**settings)
     summary = _summary(result)
@@ -51,7 +53,9 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(summary))
     else:
         for key, value in summary.items():
-            shown = f"{value:.{10 if key == 'objective' else 2}g}" if type(value) is float else value
+            shown = (
+                f"{value:.{10 if key == 'objective' else 2}g}" if type(value) is float else value
+            )
             print(f"{key.replace('_', ' ')}: {shown}")
     if output and result.converged:
         _write_solution(output, program, result)

@@ -126,7 +126,7 @@ class _Reader:
     def read(self, lines: list[str], split: Callable[[str], list[str]]) -> QuadraticProgram:
         section, number = None, 0
         try:
-            for number, line in enumerate(lines, 1):  # noqa: B007
+            for number, line in enumerate(lines, 1):
                 words = line.split()
                 if not words or words[0][0] == "*":
                     continue

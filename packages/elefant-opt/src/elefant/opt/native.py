@@ -8,6 +8,8 @@ import numpy as np
 from elefant.core.checks import Array
 from elefant.core.native import Native
 
+CACHE_LINE = 64
+
 native = Native("elefant.opt")
 
 
@@ -21,7 +23,10 @@ def attach(struct: Any, **arrays: Array) -> dict[str, Array]:
 
 def carve(struct: Any, dtype: type, length: int, names: Sequence[str]) -> Array:
     """Point a C structure's fields at the rows of one new table of zeros, and return that."""
-    table: Array = np.zeros((len(names), length), dtype)
+    raw: Array = np.zeros(len(names) * length + CACHE_LINE, dtype)
+    # Vectors that straddle two cache lines take twice as long to load.
+    skip = -int(native.ffi.cast("uintptr_t", native.pointer(raw))) % CACHE_LINE // raw.itemsize
+    table = raw[skip : skip + len(names) * length].reshape(len(names), length)
     start = native.pointer(table)
     for row, name in enumerate(names):
         if name:

@@ -44,6 +44,7 @@ class QuadraticProgram:
             **settings,
         )
         result.objective *= sign
-        for values in (result.y, result.z, result.details["history"]["objective"]):
+        signed: list[Any] = [result.y, result.z, result.details["history"]["objective"]]
+        for values in signed:
             values *= sign
         return result

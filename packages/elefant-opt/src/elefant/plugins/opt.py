@@ -5,7 +5,10 @@ from elefant.core import hookimpl
 
 @hookimpl
 def elefant_components() -> dict[str, dict[str, str]]:
-    return {"solver": {"lbfgs": "elefant.opt:LBFGS", "newton-cg": "elefant.opt:NewtonCG"}, "part": {"qp-result": "elefant.opt:QPResult"}}
+    return {
+        "solver": {"lbfgs": "elefant.opt:LBFGS", "newton-cg": "elefant.opt:NewtonCG"},
+        "part": {"qp-result": "elefant.opt:QPResult"},
+    }
 
 
 @hookimpl

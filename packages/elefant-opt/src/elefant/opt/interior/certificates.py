@@ -10,6 +10,8 @@ from elefant.opt.saddle import Entries, Saddle
 EXACTNESS, REACH = 1e-8, 1e-4
 # Its margin must be this share of the terms that make it up, so that rounding cannot explain it.
 SIGNIFICANCE = 1e-10
+# The square root of the share of its terms that rounding leaves in dᵀHd.
+FLAT = 3e-8
 
 
 def farkas_certificate(iterate: Iterate, candidate: Array) -> Array | None:
@@ -45,7 +47,8 @@ def ray_certificate(iterate: Iterate, candidate: Array) -> Array | None:
     leak = (excess / unit[variables:]).sum()
     # Against each variable's own curvature, a small H is not mistaken for none.
     root = np.sqrt(abs(saddle.diagonal[:variables]))
-    flat = (abs(curvature) <= 1e-12 * root * (root * unit[:variables]).max() * length).all()
+    rounding = FLAT * (root * abs(ray)).sum() + EXACTNESS / 10 * (root * unit[:variables]).max() * length
+    flat = abs((curvature * ray).sum()) <= rounding**2
     return ray / abs(ray).max() if flat and _is_negligible(leak, length, fall / scale) else None
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from elefant.core.checks import Array
 from elefant.opt.hessians.base import Hessian
-from elefant.opt.native import carve, native
+from elefant.opt.native import attach, carve, native
 from elefant.opt.saddle import Saddle
 
 WIDEST_VECTOR = 8
@@ -46,6 +46,7 @@ class Iterate:
         self.state = native.ffi.new("Iterate *", (self.stride, saddle.struct))
         self.state.constant, self.state.balance = vectors.constant, saddle.curvature
         table = carve(self.state, np.float64, self.stride, FIELDS)
+        self._in_use = attach(self.state, in_use=np.zeros(2 * self.stride // WIDEST_VECTOR, bool))
         self.solution = table[:2, :size]
         self.point, self.multiplier, self.value, unit, cost, lower, upper = table[:7]
         extent, self.curvature, root, self.diagonal, self.precision = table[7:12]

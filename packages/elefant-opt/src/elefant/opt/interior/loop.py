@@ -156,16 +156,16 @@ class Run:
         return Status.OPTIMAL if shortfall <= 1 or self.idle >= POLISHING_PATIENCE else None
 
     def _shortfall(self) -> float:
-        """Above 1 while absolute errors are notable, which earns a solved problem more steps.
+        """Above 1 while a solved problem has errors that a user would still notice.
 
-        Users judge rows in their own units, and a QP's objective often lacks a constant that
-        would cancel most of it, as in least squares.
+        Users judge rows in their own units, and small objectives relatively. A QP's objective
+        often lacks a constant that would cancel most of it, as in least squares.
         """
-        state = self.iterate.state
-        gap = state.gap if self.iterate.saddle.diagonal.any() else 0.0
-        return float(
-            max(state.violation / 10, gap / max(50, 1e-3 * abs(state.objective))) / self.tol
-        )
+        state, size = self.iterate.state, abs(self.iterate.state.objective)
+        allowed = max(100 * size, 0.01)
+        if self.iterate.saddle.diagonal.any():
+            allowed = min(allowed, max(1e-3 * size, 50))
+        return float(max(state.violation / 10, state.gap / allowed) / self.tol)
 
     def _certify(self) -> Status | None:
         iterate, state, step = self.iterate, self.iterate.state, self.newton.direction.step
@@ -177,9 +177,10 @@ class Run:
                 if self.best.certificate is not None:
                     return Status.INFEASIBLE
         if state.primal_size > SUSPICIOUS * state.primal_scale and state.dual_error > self.tol:
-            self.best.certificate = ray_certificate(iterate, step[x])
-            if self.best.certificate is not None:
-                return Status.UNBOUNDED
+            for candidate in (iterate.point[x], step[x]):
+                self.best.certificate = ray_certificate(iterate, candidate)
+                if self.best.certificate is not None:
+                    return Status.UNBOUNDED
         return None
 
     def _stalled(self) -> Status | None:

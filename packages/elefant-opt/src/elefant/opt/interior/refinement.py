@@ -8,11 +8,10 @@ import math
 
 import numpy as np
 
-from elefant.core.checks import Array
+from elefant.core.threads import checkpoint
 from elefant.opt.interior.iterate import Direction, Iterate
 from elefant.opt.interior.kkt import KKTSystem
 from elefant.opt.native import native
-from elefant.opt.smooth.objective import inner
 
 MAX_STEPS = 20
 # Refinement gives up when this many steps have not halved the residual.
@@ -40,33 +39,25 @@ class Refinement:
         right, step = direction.struct.right, direction.struct.step
         error: float = native.lib.newton_residual(self.iterate.state, right, step, self._residual)
         self.steps = 0
-        return self._descend(direction.step, error) if 1 < error < math.inf else error
+        return self._descend(direction, error) if 1 < error < math.inf else error
 
-    def _descend(self, step: Array, error: float) -> float:
-        iterate, residual, size = self.iterate, self.residual, self.iterate.size
-        basis: list[tuple[Array, Array]] = []
-        norms = [inner(residual, residual)]
-        while error > 1 and self.steps < MAX_STEPS:
-            move, effect = np.zeros((2, len(step)))
-            self.system.solve(residual[:size] / iterate.precision[:size], move)
-            iterate.apply_hessian(move)
-            native.call("newton_residual", iterate.state, None, move, effect)
-            for earlier_move, earlier_effect in basis:
-                overlap = inner(effect, earlier_effect)
-                effect -= overlap * earlier_effect
-                move -= overlap * earlier_move
-            length = math.sqrt(inner(effect, effect))
-            if not 0 < length < math.inf:
+    def _descend(self, direction: Direction, error: float) -> float:
+        iterate, lib, size = self.iterate, native.lib, self.iterate.size
+        moves, effects = np.zeros((2, MAX_STEPS, iterate.stride))
+        tables = native.pointer(moves), native.pointer(effects)
+        errors = [error]
+        for count in range(MAX_STEPS):
+            checkpoint()
+            self.system.solve(self.residual[:size] / iterate.precision[:size], moves[count])
+            iterate.apply_hessian(moves[count])
+            move, effect = (table + count * iterate.stride for table in tables)
+            lib.newton_residual(iterate.state, native.ffi.NULL, move, effect)
+            step = direction.struct.step
+            error = lib.conjugate_step(iterate.stride, count, *tables, self._residual, step)
+            if math.isnan(error):
                 break
-            move /= length
-            effect /= length
-            basis.append((move, effect))
-            amount = inner(residual, effect)
-            residual -= amount * effect
-            step -= amount * move
-            error = float(abs(residual).max())
+            errors.append(error)
             self.steps += 1
-            norms.append(inner(residual, residual))
-            if self.steps >= PATIENCE and norms[-1] > norms[-1 - PATIENCE] / 4:
+            if error <= 1 or (self.steps >= PATIENCE and error > errors[-1 - PATIENCE] / 2):
                 break
-        return error
+        return errors[-1]

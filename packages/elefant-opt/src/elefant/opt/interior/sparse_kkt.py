@@ -61,7 +61,7 @@ class SparseSystem(KKTSystem):
             require_memory(4 * capacity, "ordering the sparse factorisation")
         native.lib.find_supernodes(saddle.struct, factor)
         require_memory(
-            8 * factor.value_count + 4 * factor.row_count + 8 * saddle.entries,
+            8 * (factor.value_count + factor.pair_count + saddle.entries) + 4 * factor.row_count,
             "the sparse factorisation",
             "if H is ZZᵀ, give it as LowRank(Z)",
         )
@@ -70,6 +70,7 @@ class SparseSystem(KKTSystem):
             rows=np.empty(factor.row_count, np.int32),
             values=np.zeros(factor.value_count + 2 * SPARE)[SPARE:],
             target=np.empty(saddle.entries, np.int64),
+            pairs=np.empty(factor.pair_count, np.int64),
         )
         native.lib.find_structure(saddle.struct, factor)
         self.effort = 1.5 + factor.operations / (20 * (factor.value_count + saddle.entries))

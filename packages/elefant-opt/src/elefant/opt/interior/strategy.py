@@ -14,6 +14,8 @@ from elefant.opt.saddle import Saddle
 
 # H may be indefinite by this share of its diagonal, as rounded data often are.
 ROUNDED = 1e-4
+# A problem that is solved to this error has no ray to find.
+NEARLY = 1e-4
 
 
 class Strategy:
@@ -52,7 +54,7 @@ class Strategy:
         if again.error < outcome.error or again.certificate is not None:
             outcome = again
         outcome.status = again.status
-        if outcome.status == Status.STALLED and outcome.figures[2] > budget.tol:
+        if outcome.status == Status.STALLED and outcome.error > NEARLY:
             budget.announce("looking for a ray")
             ray = Run(self._iterate(recession(iterate.vectors)), self.system, budget).solve()
             if ray.status == Status.UNBOUNDED:

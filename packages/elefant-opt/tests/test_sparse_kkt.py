@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from elefant.opt.interior.sparse_kkt import SparseSystem
+from elefant.opt.saddle import Entries, Saddle
+
+
+def analysed(H, A, cautious=False):
+    system = SparseSystem(Saddle(Entries.of("H", H), Entries.of("A", A), None))
+    system.restart(cautious)
+    return system
+
+
+@pytest.mark.parametrize("cautious", [False, True])
+def test_the_factors_solve_matrices_of_every_density(rng, instruction_set, cautious):
+    for _ in range(30):
+        variables, rows = int(1.2 ** rng.uniform(0, 30)), int(1.2 ** rng.uniform(0, 27))
+        B, A = (
+            rng.normal(size=(count, variables)) * (rng.random((count, variables)) < share)
+            for count, share in zip((variables, rows), 10 ** rng.uniform(-3, 0, 2), strict=True)
+        )
+        A[0] += rng.integers(2)
+        system = analysed(B.T @ B, A, cautious)
+        diagonal = np.repeat([1, -1], [variables, rows]) * rng.uniform(0.1, 1, variables + rows)
+        right, solution = rng.normal(size=(2, variables + rows))
+        assert system.factor(diagonal)
+        system.solve(right, solution)
+        matrix = np.block([[B.T @ B, A.T], [A, np.zeros((rows, rows))]]) + np.diag(diagonal)
+        np.testing.assert_allclose(matrix @ solution, right, atol=1e-9)
+
+
+def test_the_order_fills_a_grid_as_little_as_superlus_minimum_degree():
+    line = sparse.diags([-1.0, 2, -1], [-1, 0, 1], (60, 60))
+    grid = sparse.kronsum(line, line, "csc")
+    peer = splu(grid, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+    operations = np.sum(np.diff(peer.L.indptr) ** 2)
+    assert analysed(grid, np.empty((0, 3600))).struct.operations < 1.2 * operations
