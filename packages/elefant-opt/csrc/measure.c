@@ -57,7 +57,9 @@ static void measure_variables(Iterate *iterate) {
         }
         iterate->value[i] = point[i];
         iterate->residual[i] = gradient + iterate->multiplier[i];
-        iterate->extent[i] = extent_of(floor / iterate->unit[i] + fabs(cost) + fabs(curvature) + fabs(rows.total), CANCELLED * (hessian.magnitude + rows.magnitude) + spread * iterate->root[i]);
+        iterate->extent[i] =
+            extent_of(floor / iterate->unit[i] + fabs(cost) + fabs(curvature) + fabs(rows.total),
+                      CANCELLED * (hessian.magnitude + rows.magnitude) + spread * iterate->root[i]);
         objective += point[i] * (curvature / 2 + cost);
         gap += point[i] * iterate->residual[i];
         error = larger(error, fabs(iterate->residual[i]) / iterate->extent[i]);
@@ -89,7 +91,8 @@ static void measure_rows(Iterate *iterate) {
         const double excess = larger(iterate->lower[i] - value, value - iterate->upper[i]);
         iterate->value[i] = row.total;
         iterate->residual[i] = iterate->pinned[i] ? row.total - iterate->lower[i] : 0;
-        iterate->extent[i] = extent_of(floor * iterate->unit[i] + fabs(row.total), CANCELLED * row.magnitude);
+        iterate->extent[i] =
+            extent_of(floor * iterate->unit[i] + fabs(row.total), CANCELLED * row.magnitude);
         error = larger(error, excess / iterate->extent[i]);
         violation = larger(violation, excess / (1 + fabs(value)));
         slack_error = larger(slack_error, fabs(iterate->residual[i]) / iterate->extent[i]);

@@ -47,7 +47,9 @@ def ray_certificate(iterate: Iterate, candidate: Array) -> Array | None:
     leak = (excess / unit[variables:]).sum()
     # Against each variable's own curvature, a small H is not mistaken for none.
     root = np.sqrt(abs(saddle.diagonal[:variables]))
-    rounding = FLAT * (root * abs(ray)).sum() + EXACTNESS / 10 * (root * unit[:variables]).max() * length
+    rounding = (
+        FLAT * (root * abs(ray)).sum() + EXACTNESS / 10 * (root * unit[:variables]).max() * length
+    )
     flat = abs((curvature * ray).sum()) <= rounding**2
     return ray / abs(ray).max() if flat and _is_negligible(leak, length, fall / scale) else None
 
