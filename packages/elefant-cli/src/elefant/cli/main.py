@@ -1,6 +1,7 @@
 """Finds the command, runs it, and turns any failure into one line."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -20,6 +21,9 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the program, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Labels come out as they went in, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8")
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         try:

@@ -1,0 +1,155 @@
+"""Cross-validated search over the values that a model itself proposes.
+
+Candidates race fold by fold, and one that is clearly behind the leader drops out.
+"""
+
+import copy
+import itertools
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from elefant.cli.scoring import FOLDS, fold_numbers, is_pairwise, split
+from elefant.cli.tasks import Task
+from elefant.core import checks
+from elefant.core.checks import Array
+from elefant.core.data import Data, as_objects, as_vectors, holds_objects
+from elefant.core.estimator import ConvergenceWarning
+from elefant.core.progress import progress
+from elefant.core.threads import parallel_map
+
+# A candidate drops out once it is this many standard errors behind, row for row.
+BEHIND = 2.0
+Choice = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """``model`` has the best ``parameters``, and is fitted on all the rows.
+
+    ``loss`` is their cross-validated error rate or mean squared error, or the mean of the model's
+    own ``row_losses(y, predicted)``. Having been chosen for being low, it is a little optimistic.
+    """
+
+    model: Any
+    parameters: dict[str, Any]
+    loss: float
+    candidates: int
+    fits: int
+
+
+def tune(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    space: Mapping[str, Sequence[Any]] | None = None,
+    fixed: Collection[str] = (),
+    folds: int = FOLDS,
+    random_state: int = 0,
+    verbose: bool = False,
+) -> Tuning:
+    """Choose a classifier's or regressor's parameters. ``model`` itself is left as it is.
+
+    Parameters
+    ----------
+    space
+        The values to try for each parameter. The default is ``model.search_space(X, y)``. The
+        last parameter's values are tried in order, each starting from the fit before.
+    fixed
+        Parameters to leave as they are.
+    """
+    kind = Task.of(model).kind
+    if kind not in {"classifier", "regressor"}:
+        raise ValueError(
+            f"only classifiers and regressors can be tuned, not {type(model).__name__}"
+        )
+    data, targets = as_objects(X) if holds_objects(X) else as_vectors(X), np.asarray(y)
+    if targets.shape != data.shape[:1]:
+        raise ValueError(f"y has shape {targets.shape}, but X has {data.shape[0]} rows")
+    if space is None:
+        space = model.search_space(data, targets) if hasattr(model, "search_space") else {}
+    free = {name: list(values) for name, values in space.items() if name not in fixed}
+    numbers = fold_numbers(
+        targets, kind == "classifier", checks.integer("folds", folds, at_least=2), random_state
+    )
+    race = _Race(model, data, targets, kind == "classifier", free)
+    with warnings.catch_warnings(), progress(verbose, "tuning") as advance:
+        # A candidate that does not converge is judged like any other, by its predictions.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        for fold in np.unique(numbers[numbers >= 0]):
+            advance(race.run_fold(numbers == fold), left=len(race.losses))
+    best = min(race.losses, key=lambda choice: race.losses[choice].mean())
+    parameters = race.parameters(best)
+    fitted = copy.deepcopy(model).set_params(**parameters).fit(X, y)
+    return Tuning(fitted, parameters, float(race.losses[best].mean()), race.entered, race.fits)
+
+
+class _Race:
+    """The candidates still in, each with its loss on every row held out so far."""
+
+    def __init__(
+        self, model: Any, X: Data, y: Array, classes: bool, space: dict[str, list[Any]]
+    ) -> None:
+        self.model, self.X, self.y, self.classes, self.space = model, X, y, classes, space
+        choices = itertools.product(*(range(len(values)) for values in space.values()))
+        self.losses: dict[Choice, Array] = {choice: np.zeros(0) for choice in choices}
+        self.entered, self.fits = len(self.losses), 0
+        self._failure: ValueError | None = None
+        if not self.losses:
+            raise ValueError("space has a parameter with no values to try")
+
+    def parameters(self, choice: Choice) -> dict[str, Any]:
+        return {name: self.space[name][at] for name, at in zip(self.space, choice, strict=True)}
+
+    def run_fold(self, held: Array) -> int:
+        """Score every candidate on one more fold, and return the number of fits."""
+        paths = [list(path) for _, path in itertools.groupby(self.losses, lambda c: c[:-1])]
+        follow = partial(self._follow, *split(self.X, held, is_pairwise(self.model)), held)
+        # With few paths, each fit's own threads do better.
+        results = parallel_map(follow, paths) if len(paths) > 3 else map(follow, paths)
+        found = {choice: losses for result in results for choice, losses in result.items()}
+        if not found:
+            raise self._failure or ValueError("no candidate gave finite predictions")
+        self.fits += len(found)
+        self.losses = {c: np.append(self.losses[c], found[c]) for c in self.losses if c in found}
+        leader = min(self.losses.values(), key=np.mean)
+        self.losses = {c: own for c, own in self.losses.items() if not _is_behind(own - leader)}
+        return len(found)
+
+    def _follow(
+        self, train: Data, test: Data, held: Array, path: list[Choice]
+    ) -> dict[Choice, Array]:
+        model, truth = copy.deepcopy(self.model), self.y[held]
+        extras = {"warm_start": True, "verbose": False}
+        model.set_params(**{k: v for k, v in extras.items() if k in model.get_params(deep=False)})
+        found: dict[Choice, Array] = {}
+        for choice in path:
+            try:
+                predicted = (
+                    model.set_params(**self.parameters(choice))
+                    .fit(train, self.y[~held])
+                    .predict(test)
+                )
+            except ValueError as error:
+                self._failure = error  # Such as a nu that these classes do not allow.
+                continue
+            if hasattr(model, "row_losses"):
+                losses = model.row_losses(truth, predicted)
+            else:
+                losses = 1.0 * (predicted != truth) if self.classes else (predicted - truth) ** 2
+            if not np.isfinite(losses).all():
+                continue
+            found[choice] = losses
+            # Past its best, a path only gets slower and overfits more.
+            if _is_behind(losses - min(found.values(), key=np.mean), 2 * BEHIND):
+                break
+        return found
+
+
+def _is_behind(excess: Array, errors: float = BEHIND) -> bool:
+    return bool(excess.mean() > errors * excess.std() / np.sqrt(len(excess)) + 1e-12)
