@@ -60,3 +60,99 @@ RACES = [
     for verb, stage in [("fit", fitting), ("predict", predicting)]
     for name, workload, gamma, C in CLASSIFICATION
 ]
+
+
+def explained(split, predict):
+    return 1 - np.mean((predict() - split.y_test) ** 2) / split.y_test.var()
+
+
+def inside(split, predict):
+    return np.mean(predict() > 0)
+
+
+HOUSING = workloads.california_housing
+RACES += [
+    race("svm-nu-svc-letter", fitting, workloads.letter, "NuSVC", 4.0, {"nu": 0.1}),
+    race("svm-nu-svc-letter-binary", fitting, CLASSIFICATION[0][1], "NuSVC", 4.0, {"nu": 0.1}),
+    race(
+        "svm-one-class-letter",
+        fitting,
+        workloads.letter,
+        "OneClassSVM",
+        4.0,
+        {"nu": 0.1},
+        (inside, "inside", 0.003),
+    ),
+    race("svm-svr-housing", fitting, HOUSING, "SVR", 0.5, {"C": 3}, (explained, "R²", 0.001)),
+    race("svm-nu-svr-housing", fitting, HOUSING, "NuSVR", 0.5, {"C": 3}, (explained, "R²", 0.001)),
+]
+
+
+def small_housing():
+    split = HOUSING()
+    return split.X[:2000], split.y[:2000]
+
+
+def quantile_by_elefant(workload):
+    from elefant.kernels import GaussKernel
+    from elefant.svm import QuantileRegressor
+
+    return lambda: QuantileRegressor(GaussKernel(0.5), 3, 0.9).fit(*workload).objective_
+
+
+def quantile_by_cvxopt(workload):
+    from cvxopt import matrix, solvers, spmatrix
+    from sklearn.metrics.pairwise import rbf_kernel
+
+    (X, y), count = workload, len(workload[1])
+    box = spmatrix([1.0] * count + [-1.0] * count, range(2 * count), [*range(count)] * 2)
+    rest = (
+        matrix(-y),
+        box,
+        matrix(np.repeat([2.7, 0.3], count)),
+        matrix(1.0, (1, count)),
+        matrix(0.0),
+    )
+    options = {"show_progress": False, "reltol": 1e-5, "feastol": 1e-5}
+    return lambda: solvers.qp(matrix(rbf_kernel(X, gamma=0.5)), *rest, options=options)[
+        "primal objective"
+    ]
+
+
+def million_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1_020_000, 16))
+    y = np.sin(X[:, :4].sum(axis=1) / 2) + X[:, 4] * X[:, 5] / 2 + rng.normal(0, 0.2, len(X)) > 0
+    return workloads.Split(X[:-20_000], y[:-20_000], X[-20_000:], y[-20_000:])
+
+
+def nystroem(split):
+    from sklearn.kernel_approximation import Nystroem
+    from sklearn.pipeline import make_pipeline
+    from sklearn.svm import LinearSVC
+
+    features = Nystroem(gamma=0.02, n_components=300, random_state=0)
+    return make_pipeline(features, LinearSVC(tol=1e-3)), split.X, split.X_test
+
+
+RACES += [
+    Race(
+        "svm-quantile",
+        small_housing,
+        quantile_by_elefant,
+        [Peer("CVXOPT", quantile_by_cvxopt, ("cvxopt",))],
+        lambda _, objective: objective,
+        "dual objective",
+        0.01,
+    ),
+    Race(
+        "svm-million-rows",
+        million_rows,
+        partial(fitting, partial(elefant, "SVC", 0.02, {"rank": 300})),
+        [Peer("Nystroem, LinearSVC", partial(fitting, nystroem))],
+        accuracy,
+        "accuracy",
+        0.005,
+        higher_is_better=True,
+    ),
+]

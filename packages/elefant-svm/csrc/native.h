@@ -27,6 +27,10 @@ int64_t pair_steps(const Variables *variables, const void *matrix, bool single, 
 void TYPED(add_rows)(const real *store, int64_t stride, const int64_t *slots, const double *weights,
                      int64_t count, int64_t begin, int64_t end, double *out);
 
+/* out[i] = the sum over j of weights[j] * store[slots[i] * stride + j], for i < count */
+void TYPED(dot_rows)(const real *store, int64_t stride, const int64_t *slots, int64_t count,
+                     const double *weights, double *out);
+
 /* For each row of one-against-one decisions, adds up each class's wins and its margins. */
 void count_votes(const double *decisions, int64_t rows, int64_t classes, double *votes,
                  double *margins);

@@ -90,6 +90,10 @@ class ScaledKernel(CompositeKernel):
     def for_training(self, X: Data, weights: Array) -> Kernel:
         return type(self)(self.factor, self.kernel.for_training(X, weights))
 
+    def narrowed(self, factor: float) -> Kernel | None:
+        inner = self.kernel.narrowed(factor)
+        return None if inner is None else type(self)(self.factor, inner)
+
     def prepare(self, data: Data) -> BoundKernel:
         checks.number("factor", self.factor, at_least=0)
         return _BoundMultiple(self, [self.kernel.bind(data)])

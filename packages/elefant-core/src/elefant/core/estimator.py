@@ -74,7 +74,11 @@ class Estimator(Model, BaseEstimator):
                     raise ValueError(f"y is missing ({label}) at position {row}")
         if labels.dtype.kind not in "biuU":
             check_classification_targets(labels)
-        return np.unique(labels, return_inverse=True)
+        if labels.dtype.kind not in "biuf":
+            return np.unique(labels, return_inverse=True)
+        # On numbers this is several times faster than sorting positions.
+        classes = np.unique(labels)
+        return classes, classes.searchsorted(labels)
 
     def _check_targets(self, y: object, length: int, *, several: bool = False) -> Array:
         """Finite float targets: a vector, or with ``several`` perhaps a matrix."""

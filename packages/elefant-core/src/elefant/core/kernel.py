@@ -73,6 +73,10 @@ class Kernel(Tunable, ABC):
         """The kernel for a training set, whether it was given by name or not. Weights may be 0."""
         return self
 
+    def narrowed(self, factor: float) -> "Kernel | None":
+        """A copy that sees all distances ``factor`` times as large, if it has a width at all."""
+        return None
+
     def centred(self, X: Data) -> "Kernel":
         """A better-conditioned kernel that gives the same model, if that has an intercept."""
         return self
@@ -295,6 +299,13 @@ def kernel_for(given: object, X: Data, weights: Array | None = None) -> Kernel:
     if not weights.all():
         X, weights = X[np.flatnonzero(weights)], weights[weights > 0]
     return kernel.adapt(X, weights, given.parameters if isinstance(given, Named) else ())
+
+
+def kernels_to_try(given: object, X: Data) -> list[Kernel]:
+    """For a search: the kernel for these data at a range of widths, the widest first."""
+    kernel = kernel_for(given, X)
+    narrowed = [kernel.narrowed(factor) for factor in (0.25, 0.5, 1, 2, 4, 8)]
+    return [candidate for candidate in narrowed if candidate is not None] or [kernel]
 
 
 def _is_float32(X: object) -> bool:

@@ -35,6 +35,7 @@ class ArcCosineKernel(MappedKernel):
     """
 
     tunable = ()
+    wants_scaled_columns = True
 
     def __init__(self, order: int = 1) -> None:
         self.order = order

@@ -17,6 +17,8 @@ from elefant.kernels.vector_bound import BoundLinear, BoundVectors
 class LinearKernel(DotProductKernel):
     """p."""
 
+    wants_scaled_columns = True
+
     def centred(self, X: Data) -> Kernel:
         centre = typical_row(X, sparse=True)
         if centre is None or self.centre is not None or self.native_shape() is None:

@@ -87,6 +87,16 @@ class VectorKernel(PreparedKernel):
         adapted._take_spread(measure_spread(X, weights), fixed)
         return adapted
 
+    def narrowed(self, factor: float) -> Kernel | None:
+        if self.stretched_by is None and not self.is_distance:
+            return None
+        name, power = self.stretched_by or ("feature_stretch", 1.0)
+        old = getattr(self, name)
+        new = np.multiply(1.0 if old is None else old, factor ** (1 / power))
+        narrowed = copy.copy(self)
+        setattr(narrowed, name, new if new.ndim else float(new))
+        return narrowed
+
     def _take_spread(self, spread: Spread, fixed: Collection[str]) -> None:
         if self.stretched_by is None:
             self.feature_stretch = spread.stretch

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from elefant.core import BoundKernel, Kernel, Named, checks
 from elefant.core.algebra import CompositeBound
-from elefant.core.bound import Gradients
+from elefant.core.bound import Gradients, check_output
 from elefant.core.checks import Array
 from elefant.core.data import Data
 from elefant.core.kernel import PreparedKernel, kernel_for, resolve_kernel
@@ -122,7 +122,9 @@ class BoundNormalized(CompositeBound):
 
     @cached_property
     def factors(self) -> Array:
-        diagonal = self.inner.diag()
+        return self._factors_for(self.inner.diag())
+
+    def _factors_for(self, diagonal: Array) -> Array:
         if not (np.isfinite(diagonal) & (diagonal >= 0)).all():
             raise ValueError(f"{self.kernel!r} needs every k(x, x) to be finite and at least 0")
         return np.asarray(np.where(diagonal > 0, diagonal, np.inf) ** -0.5)
@@ -139,9 +141,15 @@ class BoundNormalized(CompositeBound):
         out *= np.multiply.outer(self.factors[rows], other.factors[columns])
 
     def against(self, other: Any, out: Array | None = None) -> Array:
+        if out is not None and check_output(out, (len(self), len(other))).dtype != np.float64:
+            # Raw values might overflow it.
+            return super().against(other, out)
         # The inner kernel may have a faster way to a whole matrix than tile by tile.
-        left, right = self.factors, other.factors
         matrix = self.inner.against(other.inner, out)
+        if other is self:
+            left = right = self._factors_for(matrix.diagonal())
+        else:
+            left, right = self.factors, other.factors
 
         def scale(rows: slice) -> None:
             matrix[rows] *= np.multiply.outer(left[rows], right)

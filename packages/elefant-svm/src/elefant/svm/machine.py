@@ -1,72 +1,65 @@
-"""What every support-vector model shares: checking, solving a dual, and the fitted expansion."""
+"""What every support-vector model shares: its settings, and the fitted expansion."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
-from elefant.core import BoundKernel, Kernel, Result, Solver, Status, checks
+from elefant.core import BoundKernel, Kernel, Result, checks
 from elefant.core.checks import Array
 from elefant.core.component import cached
 from elefant.core.data import Data, as_dense
-from elefant.core.estimator import Estimator
-from elefant.core.kernel import kernel_for, resolve_kernel
+from elefant.core.estimator import Estimator, random_generator
+from elefant.core.kernel import kernel_for, kernels_to_try, resolve_kernel
 from elefant.core.memory import UNCHECKED_BYTES, available_memory
 from elefant.core.problems import KernelQP
 from elefant.core.progress import progress
 from elefant.core.solver import resolve_solver
 from elefant.kernels import LinearKernel
+from elefant.svm.starts import Earlier
+from elefant.svm.training import Training, overflow
 
 ADVICE = "scale the columns, lower C, or raise tol or max_iter"
 
 
-@dataclass(frozen=True)
-class Training:
-    """The kernel and solver settings of one fit."""
-
-    kernel: Kernel
-    bound: BoundKernel
-    solver: Solver
-    tol: float
-    max_iter: int | None
-    cache_bytes: int
-    report: Callable[..., None]
-
-    def solve(self, problem: KernelQP, share: float = 1.0) -> Result:
-        """Solve a dual with these settings, and the given share of the cache."""
-        cache_bytes = int(share * self.cache_bytes)
-        result = self.solver.solve(
-            replace(
-                problem,
-                tol=self.tol,
-                max_iter=self.max_iter,
-                cache_bytes=cache_bytes,
-                report=self.report,
-            )
-        )
-        if result.status == Status.DIVERGED:
-            raise _overflow(self.kernel)
-        return result
-
-
+@dataclass(eq=False, repr=False)
 class SupportVectorMachine(Estimator):
-    """f(x) = Σᵢ dual_coef_ᵢ·k(support_vectors_ᵢ, x) + intercept_."""
+    """f(x) = Σᵢ dual_coef_ᵢ·k(support_vectors_ᵢ, x) + intercept_.
 
-    kernel: Any
-    tol: float
-    solver: Any
-    max_iter: int | None
-    cache_size: float
-    verbose: bool
+    Parameters
+    ----------
+    kernel
+        A name, whose widths then come from the data, or a ``Kernel``, which is used as it is.
+    tol
+        The largest violation of the optimality conditions that may remain.
+    solver
+        ``"smo"``, ``"interior-point"``, or any other solver of a ``KernelQP``.
+    rank
+        Expand in at most this many rows, chosen with ``random_state``. Time and memory are then
+        linear in the number of rows.
+    max_iter
+        The most iterations for each problem. None leaves a finite limit to the solver.
+    cache_size
+        Megabytes for keeping kernel values, over all threads.
+    warm_start
+        Start from the last fit's solution, which saves time in a search over C or nu.
+    """
 
-    support_: Array
-    support_vectors_: Data
-    dual_coef_: Array
-    # The kernel that the expansion uses, and its intercepts; see ``Kernel.centred``.
-    _kernel: Kernel
-    _intercept: Array
+    kernel: Any = "gauss"
+    _: KW_ONLY
+    tol: float = 1e-3
+    solver: Any = "smo"
+    rank: int | None = None
+    max_iter: int | None = None
+    cache_size: float = 512
+    warm_start: bool = False
+    random_state: Any = 0
+    verbose: bool = False
+
+    # Whether the coefficients add up to 0, which lets the kernel be centred.
+    _balanced: ClassVar[bool] = True
 
     @property
     def intercept_(self) -> Array:
@@ -82,7 +75,16 @@ class SupportVectorMachine(Estimator):
         self._require_fitted()
         if not self._is_linear():
             raise AttributeError(f"coef_ needs the linear kernel, not {self.kernel_!r}")
-        return np.asarray(self._coefficients() @ self._centred_support_vectors())
+        centre, vectors = getattr(self._kernel, "centre", None), self.support_vectors_
+        return np.asarray(
+            as_dense(
+                self._coefficients() @ (vectors if centre is None else as_dense(vectors) - centre)
+            )
+        )
+
+    def search_space(self, X: Data, y: Array) -> dict[str, list[Any]]:
+        """Values worth trying, from the most regularised to the least."""
+        return {"kernel": kernels_to_try(self.kernel, X)}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -90,7 +92,10 @@ class SupportVectorMachine(Estimator):
         return tags
 
     def _check_training_rows(self, X: object) -> Data:
-        return self._begin_fit(X, resolve_kernel(self.kernel).takes, keep_float32=True)
+        solutions = self._solutions
+        data = self._begin_fit(X, resolve_kernel(self.kernel).takes, keep_float32=True)
+        self._solutions.update(solutions if self.warm_start else {})
+        return data
 
     @contextmanager
     def _training(self, X: Data, weights: Array) -> Iterator[Training]:
@@ -104,23 +109,66 @@ class SupportVectorMachine(Estimator):
         solver = resolve_solver(self.solver, KernelQP)
         kernel = kernel_for(self.kernel, X, weights)
         present = X if weights.all() else X[np.flatnonzero(weights)]
-        bound = kernel.centred(present).bind(present)
+        expanded = kernel.centred(present) if self._balanced else kernel
+        bound = expanded.bind(present)
         if not np.isfinite(bound.diag()).all():
-            raise _overflow(kernel)
+            raise overflow(kernel)
         with progress(self.verbose, type(self).__name__) as report:
-            yield Training(kernel, bound, solver, tol, max_iter, cache_bytes, report)
+            solutions = self._solutions if self.warm_start else None
+            training = Training(
+                kernel, expanded, bound, solver, tol, max_iter, cache_bytes, report, solutions
+            )
+            if self.rank is not None:
+                training.reduce_rank(
+                    checks.integer("rank", self.rank, at_least=1),
+                    random_generator(self.random_state),
+                )
+            yield training
+
+    def _fit_single(
+        self, X: Data, weights: Array, dual: Callable[[BoundKernel], KernelQP], shift: float = 0.0
+    ) -> Result:
+        """Fit a model of one problem. ``shift`` is added to its constant."""
+        with self._training(X, weights) as training:
+            problem = dual(training.bound)
+            result = training.solve(problem)
+        assert result.y is not None
+        coefficients = result.x if problem.rows is None else np.bincount(problem.rows, result.x)
+        support = np.flatnonzero(coefficients)
+        coefficients = coefficients[support]
+        if training.reduction is not None:
+            support, coefficients = (
+                training.reduction[1],
+                training.landmark_coefficients(support, coefficients),
+            )
+        self.n_support_ = np.array([len(support)])
+        self.n_iter_: Any = result.iterations
+        self.objective_: Any = result.objective
+        intercept = np.array([shift + result.y.mean()])
+        self._keep(
+            training, [result], X, np.flatnonzero(weights)[support], coefficients[None], intercept
+        )
+        return result
 
     def _keep(
-        self, training: Training, results: list[Result], dual_coef: Array, intercept: Array
+        self,
+        training: Training,
+        results: list[Result],
+        X: Data,
+        support: Array,
+        dual_coef: Array,
+        intercept: Array,
     ) -> None:
-        """Record what every model has, once its support vectors are set."""
-        self.kernel_ = training.kernel
-        self._kernel = training.bound.kernel
+        """Record what every model has."""
+        self.kernel_: Kernel = training.kernel
         self.solver_ = (
             self.solver if isinstance(self.solver, str) else type(training.solver).__name__
         )
-        self.dual_coef_ = dual_coef
-        self._intercept = intercept
+        self.support_: Array = support
+        self.support_vectors_: Data = X[support]
+        self.dual_coef_: Array = dual_coef
+        self._kernel: Kernel = training.expanded
+        self._intercept: Array = intercept
         worst = max(results, key=lambda result: (not result.converged, result.gap or 0.0))
         self.status_ = worst.status
         self.converged_ = worst.converged
@@ -128,12 +176,11 @@ class SupportVectorMachine(Estimator):
 
     def _decide(self, X: Data) -> Array:
         """A column for each decision function."""
-        values = self._expansion(self._support.bind(X)) + self._intercept
-        return self._finite(values)
+        return self._finite(self._expansion(self._support.bind(X)) + self._intercept)
 
     def _finite(self, values: Array) -> Array:
         if not np.isfinite(values).all():
-            raise _overflow(self.kernel_)
+            raise overflow(self.kernel_)
         return values
 
     def _coefficients(self) -> Any:
@@ -143,10 +190,9 @@ class SupportVectorMachine(Estimator):
     def _is_linear(self) -> bool:
         return type(self.kernel_) is LinearKernel
 
-    def _centred_support_vectors(self) -> Array:
-        # The coefficients' sum is 0 wherever the kernel is centred, so this only saves digits.
-        centre = getattr(self._kernel, "centre", None)
-        return np.asarray(as_dense(self.support_vectors_) - (0.0 if centre is None else centre))
+    @cached
+    def _solutions(self) -> dict[int, Earlier]:
+        return {}
 
     @cached
     def _support(self) -> BoundKernel:
@@ -155,9 +201,3 @@ class SupportVectorMachine(Estimator):
     @cached
     def _expansion(self) -> Callable[[BoundKernel], Array]:
         return self._support.expansion(self.dual_coef_.T)
-
-
-def _overflow(kernel: Kernel) -> ValueError:
-    return ValueError(
-        f"{kernel!r} gives NaN or infinity on these data; scale the columns or lower its parameters"
-    )

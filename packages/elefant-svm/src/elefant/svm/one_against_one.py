@@ -3,6 +3,8 @@
 import itertools
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,14 +18,31 @@ from elefant.core.estimator import ClassifierMixin
 from elefant.core.problems import KernelQP
 from elefant.core.threads import parallel_map, spans, thread_count
 from elefant.svm.class_pairs import ClassPairs
-from elefant.svm.machine import SupportVectorMachine, Training
+from elefant.svm.machine import SupportVectorMachine
 from elefant.svm.native import native
+from elefant.svm.training import Training
+
+Solve = Callable[[KernelQP], Result]
 
 
+@dataclass(eq=False, repr=False)
 class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
-    """Fitted attributes are laid out, and signed, as in scikit-learn's ``SVC``."""
+    """Fitted attributes are laid out, and signed, as in scikit-learn's ``SVC``.
 
-    decision_function_shape: str
+    With ``rank``, every pair uses every support vector, and ``dual_coef_`` has a row for each pair.
+
+    Parameters
+    ----------
+    decision_function_shape
+        ``"ovr"`` gives each class its votes, with ties broken by the margins; ``"ovo"`` gives
+        the decision of each pair.
+    break_ties
+        Let ``predict`` break ties by the margins too, instead of taking the first class.
+    """
+
+    _: KW_ONLY
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
 
     def fit(self, X: object, y: object, sample_weight: object = None) -> Self:
         """Train on rows and labels. A row of weight 0 counts as absent."""
@@ -46,28 +65,34 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
         self._check_classes(classes[present], (totals * factors)[present])
 
         with self._training(data, weights * present[every_label]) as training:
-            results, machines = self._solve_pairs(training, members, costs)
-        support, dual_coef = _gather(members, [coefficients for coefficients, _ in machines])
-        intercept = np.array([constant for _, constant in machines])
+            results, margins = self._solve_pairs(training, members, costs)
         # With two classes, a positive decision means the second; with more, a pair's first.
-        sign = -1.0 if len(members) == 2 else 1.0
+        scales = (-1.0 if len(members) == 2 else 1.0) / np.array(margins)
+        coefficients = [scale * result.x for scale, result in zip(scales, results, strict=True)]
+        intercept = scales * [np.mean(result.y) for result in results if result.y is not None]
+        if training.reduction is None:
+            support, dual_coef = _gather(members, coefficients)
+        else:
+            rows = map(np.concatenate, itertools.combinations(members, 2))
+            support = training.reduction[1]
+            dual_coef = np.array(list(map(training.landmark_coefficients, rows, coefficients)))
 
         self.classes_ = classes[present]
         self.class_weight_ = factors[present]
-        self.support_ = kept[support]
-        self.support_vectors_ = data[self.support_]
         self.n_support_ = np.bincount(labels[support], minlength=len(members))
         self.n_iter_ = np.array([result.iterations for result in results])
         self.objective_ = np.array([result.objective for result in results])
-        self._keep(training, results, sign * dual_coef, sign * intercept)
+        self._keep(training, results, data, kept[support], dual_coef, intercept)
+        self._review(results)
         return self
 
     def predict(self, X: object) -> Array:
-        """The class with the most votes; of several, the first."""
+        """The class with the most votes."""
         data = self._check_rows(X, keep_float32=True)
         if len(self.classes_) == 2:
             return np.asarray(self.classes_[(self._decide(data)[:, 0] > 0).astype(int)])
-        winners = self._by_bands(data, lambda decisions: self._tally(decisions)[0].argmax(axis=1))
+        rank = self._scores if self.break_ties else lambda decisions: self._tally(decisions)[0]
+        winners = self._by_bands(data, lambda decisions: rank(decisions).argmax(axis=1))
         return np.asarray(self.classes_[winners])
 
     def decision_function(self, X: object) -> Array:
@@ -80,13 +105,10 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
         return self._by_bands(data, self._scores)
 
     @abstractmethod
-    def _dual(self, kernel: BoundKernel, signs: Array, weights: Array) -> KernelQP:
-        """The problem of one pair, whose rows have the labels 1 and -1."""
-
-    def _machine(self, result: Result) -> tuple[Array, float]:
-        """The coefficients and the intercept for a solution of ``_dual``."""
-        assert result.y is not None
-        return result.x, float(result.y[0])
+    def _machine(
+        self, solve: Solve, kernel: BoundKernel, signs: Array, weights: Array
+    ) -> tuple[Result, float]:
+        """Solve one pair, whose rows of sign 1 come first. Also returns the solution's margin."""
 
     def _class_factors(self, classes: Array, totals: Array) -> Array:
         return np.ones(len(classes))
@@ -94,9 +116,12 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
     def _check_classes(self, classes: Array, totals: Array) -> None:
         """Raise if the model's parameters do not suit classes of these total weights."""
 
+    def _review(self, results: list[Result]) -> None:
+        """Record or check whatever else the pairs' solutions hold."""
+
     def _solve_pairs(
         self, training: Training, members: list[Array], weights: Array
-    ) -> tuple[list[Result], list[tuple[Array, float]]]:
+    ) -> tuple[list[Result], list[float]]:
         kernels = ClassPairs(training.bound, members, training.cache_bytes // 2)
         pairs = list(itertools.combinations(range(len(members)), 2))
         sizes = np.array([len(members[first]) + len(members[second]) for first, second in pairs])
@@ -105,26 +130,36 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
         together = work.max() * training.bound.cost > PARALLEL_WORK and 2 * work.max() < work.sum()
         share = (0.5 if kernels.sharing else 1.0) / (thread_count() if together else 1)
 
-        def solve(number: int) -> Result:
+        def solve(number: int) -> tuple[Result, float]:
             first, second = (members[label] for label in pairs[number])
             signs = np.repeat([1.0, -1.0], [len(first), len(second)])
-            problem = self._dual(
-                kernels.pair(*pairs[number]), signs, weights[np.concatenate([first, second])]
+            kernel, own = kernels.pair(*pairs[number]), weights[np.concatenate([first, second])]
+            return self._machine(
+                partial(training.solve, number=number, share=share), kernel, signs, own
             )
-            return training.solve(problem, share)
 
         order = np.argsort(-sizes, kind="stable").tolist()
         solved = parallel_map(solve, order) if together else [solve(number) for number in order]
-        results = [solved[position] for position in np.argsort(order)]
-        return results, [self._machine(result) for result in results]
+        results, margins = zip(*(solved[position] for position in np.argsort(order)), strict=True)
+        return list(results), list(margins)
+
+    def _is_by_class(self) -> bool:
+        """Whether ``dual_coef_`` has a row for each other class, instead of each pair."""
+        return len(self.dual_coef_) != len(self._intercept)
 
     def _decide(self, X: Data) -> Array:
-        if len(self.classes_) == 2:
+        if not self._is_by_class():
             return super()._decide(X)
         return self._by_bands(X, lambda decisions: decisions)
 
     def _by_bands(self, X: Data, summarise: Callable[[Array], Array]) -> Array:
         """A summary of the pairs' decisions, which are never all held at once."""
+        height = max(min(2**17 // len(self._intercept), 512), 6)
+        bands = spans(X.shape[0], height)
+        if not self._is_by_class():
+            return np.concatenate(
+                parallel_map(lambda rows: summarise(self._decide(X[rows])), bands)
+            )
         expansions, (left, right) = self._class_expansions, self._pair_columns
 
         def band(rows: slice) -> Array:
@@ -135,8 +170,7 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
             decisions += self._intercept
             return summarise(self._finite(decisions))
 
-        height = max(min(2**17 // len(left), 512), 6)
-        return np.concatenate(parallel_map(band, spans(X.shape[0], height)))
+        return np.concatenate(parallel_map(band, bands))
 
     def _tally(self, decisions: Array) -> tuple[Array, Array]:
         count = len(self.classes_)
@@ -154,6 +188,8 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
     def _coefficients(self) -> Any:
         from scipy.sparse import csr_array
 
+        if not self._is_by_class():
+            return self.dual_coef_
         count = len(self.classes_)
         pair_of = np.zeros(count * (count - 1), int)
         for columns in self._pair_columns:

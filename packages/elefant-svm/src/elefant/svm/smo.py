@@ -54,9 +54,9 @@ def _arrange(problem: KernelQP, order: Array | None) -> tuple[Variables, Array |
 
 
 def _budget(problem: KernelQP) -> Budget:
-    if problem.max_iter is not None:
-        return Budget(problem.max_iter, np.inf, problem.report)
     count = len(problem.start)
+    if problem.max_iter is not None:
+        return Budget(problem.max_iter, 10**4 + count + problem.max_iter // 1000, problem.report)
     return Budget(max(10**7, 500 * count), 10**4 + count, problem.report)
 
 

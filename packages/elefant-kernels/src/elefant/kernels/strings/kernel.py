@@ -55,6 +55,10 @@ class StringKernel(PreparedKernel):
                 )
         return strings
 
+    def value(self, a: Any, b: Any) -> float:
+        # One suffix array gives the two strings' own values as well.
+        return float(self.gram([a, b])[0, 1])
+
     def prepare(self, data: Data) -> BoundKernel:
         weighting = Weighting.named(self.weighting, self.parameter)
         raw = BoundStrings(self, weighting, Strings.encode(data))

@@ -1,0 +1,115 @@
+"""One fit's kernel and solver, and the choice of where each of its problems starts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from elefant.core import BoundKernel, Kernel, Result, Solver, Status
+from elefant.core.checks import Array
+from elefant.core.problems import KernelQP
+from elefant.kernels import LowRankFactor, pivoted_cholesky
+from elefant.svm import starts
+from elefant.svm.features import BoundFeatures, explicit_features
+from elefant.svm.proximal_newton import newton_start
+from elefant.svm.smo import SMO
+
+# Landmarks are drawn from this many rows for each, which serve as well as all.
+ROWS_PER_LANDMARK = 40
+# The most features for which a Newton start pays, and the rows from which it is taken at once.
+MOST_NEWTON_FEATURES = 1500
+NEWTON_ROWS = 1500
+# Pair steps for each variable after which a problem counts as ill-conditioned.
+PATIENCE = 300
+
+
+@dataclass
+class Training:
+    """``bound`` is what the problems use: the kernel itself, or its reduced-rank form.
+
+    Attributes
+    ----------
+    expanded
+        The kernel of the fitted expansion; see ``Kernel.centred``.
+    solutions
+        The last solution of each numbered problem, if fits are to start warm.
+    """
+
+    kernel: Kernel
+    expanded: Kernel
+    bound: BoundKernel
+    solver: Solver
+    tol: float
+    max_iter: int | None
+    cache_bytes: int
+    report: Callable[..., None]
+    solutions: dict[int, starts.Earlier] | None
+    reduction: tuple[LowRankFactor, Array] | None = field(default=None, init=False)
+
+    def reduce_rank(self, rank: int, random: np.random.Generator) -> None:
+        """Replace the kernel by its projection on ``rank`` landmarks (the Nyström method)."""
+        count = len(self.bound)
+        sample = np.sort(random.permutation(count)[: ROWS_PER_LANDMARK * rank])
+        factor = pivoted_cholesky(self.bound.take(sample), rank, tol=1e-12, random_state=random)
+        matrix = factor.extend(self.bound, np.float32 if self.tol >= 1e-5 else np.float64)
+        self.reduction = (factor, sample[factor.pivots])
+        self.bound = BoundFeatures(self.expanded, matrix)
+
+    def landmark_coefficients(self, rows: Array, coefficients: Array) -> Array:
+        """An expansion over some rows, as one over the landmarks."""
+        assert self.reduction is not None and isinstance(self.bound, BoundFeatures)
+        return self.reduction[0].coefficients(self.bound.take(rows).combine(coefficients))
+
+    def solve(self, problem: KernelQP, number: int = 0, share: float = 1.0) -> Result:
+        """Solve a dual with these settings, and the given share of the cache.
+
+        The problem's own ``tol`` is a factor on that of the fit.
+        """
+        problem = replace(
+            problem,
+            tol=self.tol * problem.tol,
+            max_iter=self.max_iter,
+            cache_bytes=int(share * self.cache_bytes),
+            report=self.report,
+        )
+        earlier = None if self.solutions is None else self.solutions.get(number)
+        if earlier is not None and len(earlier.x) == len(problem.start):
+            problem = replace(problem, start=starts.warm(problem, earlier))
+        guided = isinstance(self.solver, SMO) and self.max_iter is None
+        result = self._solve_guided(problem) if guided else self.solver.solve(problem)
+        if result.status == Status.DIVERGED:
+            raise overflow(self.kernel)
+        if self.solutions is not None:
+            self.solutions[number] = starts.remember(problem, result.x, result.objective)
+        return result
+
+    def _solve_guided(self, problem: KernelQP) -> Result:
+        """Pair steps, from a Newton start wherever the kernel's low rank would make them crawl."""
+        count, spent = len(problem.kernel), 0
+        features = explicit_features(problem.kernel, MOST_NEWTON_FEATURES)
+        if features is None or count < max(NEWTON_ROWS, 2 * features.rank):
+            result = self.solver.solve(replace(problem, max_iter=PATIENCE * len(problem.start)))
+            if result.status in {Status.OPTIMAL, Status.DIVERGED}:
+                return result
+            problem, spent = replace(problem, start=result.x), result.iterations
+            features = features or _factorised(problem.kernel)
+        if features is not None:
+            problem = replace(problem, start=newton_start(problem, features))
+        result = self.solver.solve(problem)
+        return replace(result, iterations=spent + result.iterations)
+
+
+def overflow(kernel: Kernel) -> ValueError:
+    """The error for a kernel whose values are not finite."""
+    return ValueError(
+        f"{kernel!r} gives NaN or infinity on these data; scale the columns or lower its parameters"
+    )
+
+
+def _factorised(kernel: BoundKernel) -> BoundFeatures | None:
+    """Features that give a kernel to within rounding, if few enough do."""
+    try:
+        factor = pivoted_cholesky(kernel.take(slice(None)), MOST_NEWTON_FEATURES, tol=1e-14)
+    except (ValueError, MemoryError):
+        return None
+    return BoundFeatures(kernel.kernel, factor.factor) if factor.converged else None
