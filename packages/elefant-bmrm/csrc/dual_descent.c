@@ -11,7 +11,7 @@
 #include "rows.h"
 
 /* A row that has not moved for n visits is due every 2^n epochs. */
-enum { LONGEST_REST = 5, ROWS_AHEAD = 4, MOST_PREFETCHED = 256 };
+enum { LONGEST_REST = 5, ROWS_AHEAD = 4, SHORT_ROW = 32, LONG_ROW = 128 };
 
 /* SplitMix64 */
 INLINE uint64_t scramble(uint64_t bits) {
@@ -101,6 +101,14 @@ static double vector_step(const LossForm *loss, const double *targets, const int
     return bend / 2;
 }
 
+INLINE void prefetch_row(const Rows *rows, const int64_t size, const int64_t begin,
+                         const int64_t length) {
+    prefetch_bytes(rows->values, begin * size, (begin + length) * size);
+    if (rows->starts) {
+        prefetch_bytes(rows->indices, begin * sizeof(int32_t), (begin + length) * sizeof(int32_t));
+    }
+}
+
 /* Rows come in random order, which the processor cannot foresee. */
 INLINE void prefetch_rows(const Rows *rows, const bool single, const Examples *examples,
                           const Descent *descent, const int64_t columns, const int64_t near,
@@ -112,11 +120,14 @@ INLINE void prefetch_rows(const Rows *rows, const bool single, const Examples *e
     __builtin_prefetch(descent->norms + far);
     const int64_t begin = rows->starts ? rows->starts[near] : near * rows->stride;
     const int64_t length = rows->starts ? rows->starts[near + 1] - begin : rows->width;
-    const int64_t end = begin + min_int(length, MOST_PREFETCHED);
-    prefetch_bytes(rows->values, begin * size, end * size);
+    /* Two fixed lengths, as a loop that followed each row's own would be mispredicted. */
+    if (length <= SHORT_ROW) {
+        prefetch_row(rows, size, begin, SHORT_ROW);
+    } else {
+        prefetch_row(rows, size, begin, LONG_ROW);
+    }
     if (rows->starts) {
         __builtin_prefetch(rows->starts + far);
-        prefetch_bytes(rows->indices, begin * sizeof(int32_t), end * sizeof(int32_t));
     }
 }
 

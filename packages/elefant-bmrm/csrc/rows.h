@@ -13,7 +13,7 @@ INLINE double value_at(const Rows *rows, const bool single, const int64_t at) {
 
 INLINE void prefetch_bytes(const void *base, const int64_t begin, const int64_t end) {
     for (int64_t at = begin; at < end; at += CACHE_LINE) {
-        __builtin_prefetch((const char *)base + at);
+        __builtin_prefetch((const void *)((uintptr_t)base + at));
     }
 }
 

@@ -24,6 +24,8 @@ EPOCH_LIMIT = 20_000
 PATIENCE = 2000
 # The square of the intercepts' feature, as a part of the rows' mean squared length.
 LIFT = 0.1
+# The gap is first measured when it seems to be this part of what is allowed.
+FIRST_CAUTION = 0.8
 # However far off the gap seems, it is measured after this many visits for each row.
 VISITS_BETWEEN_CHECKS = 20
 
@@ -46,14 +48,15 @@ class DualCoordinateDescent(Solver):
             bounds.offer(problem.start, risk.value(problem.start))
             descent = _Descent(problem, bounds)
             bounds.record(0)
-            status, caution = None, 1.0
+            status, caution = None, FIRST_CAUTION
             while status is None:
                 epochs, estimate, target = descent.run(caution)
                 descent.certify()
                 status = bounds.record(epochs)
                 if estimate <= target and bounds.gap > bounds.allowed:
-                    caution *= min(max(estimate / bounds.gap, 0.25), 1.0)
-                    descent.wake()
+                    caution *= max(0.9 * bounds.allowed / bounds.gap, 0.25)
+                    if estimate < 0.3 * bounds.gap:
+                        descent.wake()
             return bounds.result(status, descent.slopes)
 
 

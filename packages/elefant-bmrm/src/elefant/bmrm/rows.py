@@ -190,6 +190,7 @@ class Rows:
                 )
             weights, intercepts = self.to_native(weights), np.array(intercepts, np.float64)
         size = self.width * columns if add else 0
+        work = (self.entries / (1 if self.sparse else 4) + 4 * self.count) * columns
 
         def run(parts: Iterator[slice]) -> Array:
             out = np.zeros(size + columns + 3)
@@ -199,7 +200,7 @@ class Rows:
                 native.call("sweep", *inputs, part.start, part.stop, *outputs)
             return out
 
-        return _share_out(self.count, (self.entries + 8 * self.count) * columns, run)
+        return _share_out(self.count, work, run)
 
     def _sparse_gram(self, index: Array, factors: Array, parts: Iterator[slice]) -> Array:
         lower = np.zeros((self.width + 1,) * 2)
