@@ -134,6 +134,6 @@ RACES = [
     race("news20", "logistic", 0.34776747, {"LIBLINEAR dual": 3, "1 thread": 6}),
     race("news20-all", "winner-takes-all", 0.198056, {"LIBLINEAR": 0.05}),
     race("news20-all", "softmax", 1.3636241, {"sag": 0.01}),
-    race("fashion", "winner-takes-all", 0.257376, {"LIBLINEAR": 0.1}),
+    race("fashion", "winner-takes-all", 0.257376, {"LIBLINEAR": 0.05}),
     race("fashion", "softmax", 0.3531486, {"newton-cg": 1e-5}),
 ]

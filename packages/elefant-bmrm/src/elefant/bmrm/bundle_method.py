@@ -60,6 +60,9 @@ class BMRM(Solver):
             capacity = checks.integer("max_planes", self.max_planes, at_least=2)
         with single_threaded_blas(), progress(problem.verbose, "bmrm") as advance:
             bounds = Bounds(problem, advance, ITERATION_LIMIT, PATIENCE)
+            # The floor of any other loss may be a default that its author overlooked.
+            if isinstance(problem, LinearProblem) and problem.risk.form:
+                bounds.raise_lower(problem.floor)
             bundle = Bundle(problem, capacity)
             if self.stabilise and isinstance(problem, LinearProblem):
                 cutter: _Cutter = _LineSearchCutter(problem, bundle, bounds)

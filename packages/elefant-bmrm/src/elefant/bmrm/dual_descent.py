@@ -24,6 +24,8 @@ EPOCH_LIMIT = 20_000
 PATIENCE = 2000
 # The square of the intercepts' feature, as a part of the rows' mean squared length.
 LIFT = 0.1
+# However short the rows, the intercepts add this much stiffness.
+LEAST_LIFT = 0.02
 # The gap is first measured when it seems to be this part of what is allowed.
 FIRST_CAUTION = 0.8
 # However far off the gap seems, it is measured after this many visits for each row.
@@ -65,6 +67,16 @@ def stiffness(risk: LinearRisk, l2: float) -> float:
     return risk.mean(risk.shares * risk.rows.squared_norms) / l2
 
 
+def _give(problem: LinearProblem) -> float:
+    """Roughly how far a prediction must move for the loss's slope to change by 1."""
+    risk, loss = problem.risk, problem.risk.native_loss
+    if loss.task != "regression":
+        return 1.0 if risk.has_kinks else 4.0
+    if smoothing := loss.first_smoothing(abs(problem.reference or 1.0)):
+        return smoothing
+    return 4 / (risk.mean(loss.curvature(np.zeros(risk.shape), risk.y, 0.0)) or 1.0)
+
+
 class _Descent:
     """The slopes, and the weights that go with them."""
 
@@ -72,8 +84,9 @@ class _Descent:
         risk = self._risk = problem.risk
         rows = risk.rows
         self._problem, self._bounds = problem, bounds
-        # The root balances the swings against the drag of the pull. A smooth loss damps them too.
-        stiff = stiffness(risk, problem.l2) / (1 if risk.has_kinks else 4)
+        give = _give(problem)
+        # The root balances the swings against the drag of the pull.
+        stiff = stiffness(risk, problem.l2) / give
         self._pull = problem.l2 * (2 * math.sqrt(stiff) - 1) if stiff > 1 else 0.0
         self.slopes = np.zeros(risk.shape) if problem.slopes is None else problem.slopes.copy()
         weights, self._intercepts = risk.split(problem.start.copy())
@@ -87,7 +100,10 @@ class _Descent:
         self._order = np.empty(rows.count, np.int64)
         self._scratch = np.empty(2 * risk.columns)
         self._epoch = 0
-        lift = (LIFT * risk.mean(rows.squared_norms) or 1.0) if risk.intercept else 0.0
+        lift = 0.0
+        if risk.intercept:
+            least = give * rows.count * (problem.l2 + self._pull)
+            lift = max(LIFT * risk.mean(rows.squared_norms), LEAST_LIFT * least)
         arrays = (rows.squared_norms, self._weights, self._intercepts, self._imbalance)
         pointers = map(native.pointer, (*arrays, self._rests, self._scratch))
         self._struct = native.ffi.new("Descent *", [problem.l2 + self._pull, lift, *pointers])

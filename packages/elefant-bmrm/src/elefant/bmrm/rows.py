@@ -5,13 +5,14 @@ nothing; for rows that are spread over several it is their sum.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from elefant.bmrm.native import native
 from elefant.core.checks import Array
+from elefant.core.component import cached
 from elefant.core.data import Data, is_sparse
 from elefant.core.memory import allocate
 from elefant.core.native import has_contiguous_rows
@@ -50,6 +51,7 @@ class Rows:
         self.count, self.width = map(int, X.shape)
         self.sparse = is_sparse(X)
         self.total = total
+        self._cache: dict[str, Any] = {}
         self.centre = np.zeros(self.width) if centre is None else centre
         self.struct = native.ffi.new("Rows *", {"width": self.width})
         self.struct.single = X.dtype == np.float32
@@ -87,7 +89,7 @@ class Rows:
             return Rows(self.X[:, index], None, self.total)
         return Rows(self.X.take(index, axis=1), self.centre[index], self.total)
 
-    @cached_property
+    @cached
     def unevenness(self) -> float:
         """The largest column's scale over the median's. Zeros that are not stored do not count."""
         scales = self.column_scales
@@ -96,13 +98,13 @@ class Rows:
             scales = scales[stored > 0] / np.sqrt(stored[stored > 0])
         return float(scales.max() / np.median(scales)) if len(scales) else 1.0
 
-    @cached_property
+    @cached
     def size(self) -> tuple[float, float]:
         """The numbers of rows and of stored values, over all processes."""
         count, entries = self.total(np.array([self.count, self.entries], float))
         return count, entries
 
-    @cached_property
+    @cached
     def squared_norms(self) -> Array:
         """The squared length of each row."""
         norms = np.empty(self.count)
@@ -114,7 +116,7 @@ class Rows:
         _share_out(self.count, self.entries, fill)
         return norms
 
-    @cached_property
+    @cached
     def column_scales(self) -> Array:
         """Roughly the root mean square of each column, and never 0."""
         if self.sparse:
