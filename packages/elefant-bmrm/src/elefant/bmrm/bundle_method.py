@@ -26,10 +26,12 @@ PATIENCE = 300
 BUNDLE_BYTES = 512 << 20
 MOST_PLANES = 400
 # How far from the best point towards the inner problem's solution the next plane is cut.
-CUT_STEP = 0.1
+CUT_STEP = 0.2
 # The first pull, as a part of that which would step straight down the first plane to the floor.
 FIRST_PULL = 0.01
 LEAST_PULL = 1e-10
+# The pull fades when the gain that the planes promise is less than this part of the gap.
+HELD_BACK = 0.3
 # Iterations spent, once the gap is met, on finding a point with exact zeros that meets it too.
 SPARSITY_TRIES = 50
 
@@ -182,7 +184,7 @@ def _iterate(cutter: _Cutter, pull: _Pull) -> Status:
         before = bounds.upper
         promised = abs(before - bundle.height(x) - penalty(problem, x))
         gained = before - cutter.approach(x)
-        if gained > 0.5 * promised or promised < 0.3 * bounds.allowed:
+        if gained > 0.5 * promised or promised < HELD_BACK * max(bounds.allowed, bounds.gap):
             pull.weaken(3)
 
 
