@@ -29,10 +29,9 @@ def letter():
     return (X - X.mean(axis=0)) / X.std(axis=0), np.append(split.y, split.y_test)
 
 
-def fashion(binary=False):
-    """The binary form is tops (T-shirt, pullover, coat, shirt) against the rest."""
+def fashion():
     X, y, _, _ = workloads.fashion_mnist()
-    return X, np.isin(y, [0, 2, 4, 6]).astype(int) if binary else y.astype(int)
+    return X, y.astype(int)
 
 
 def sparse(name, first_positive=None):
@@ -47,7 +46,6 @@ def sparse(name, first_positive=None):
 DATA = {
     "correlated": correlated,
     "letter": letter,
-    "fashion-tops": partial(fashion, binary=True),
     "a9a": partial(sparse, "a9a"),
     "w8a": partial(sparse, "w8a"),
     "news20": partial(sparse, "news20", 11),

@@ -5,7 +5,7 @@
 #pragma once
 #include "native.h"
 
-enum { MOST_HEIGHT = 4, MOST_GROUP = 5, CACHE_LINE = 64 };
+enum { MOST_HEIGHT = 4, MOST_GROUP = 5, SPARSE_SUMS = 4, CACHE_LINE = 64 };
 
 INLINE double value_at(const Rows *rows, const bool single, const int64_t at) {
     return single ? ((const float *)rows->values)[at] : ((const double *)rows->values)[at];
@@ -117,18 +117,25 @@ INLINE void predict_sparse(const Rows *rows, const bool single, const int64_t ro
     const int64_t begin = rows->starts[row];
     const int64_t end = rows->starts[row + 1];
     if (columns == 1) {
-        double even = intercepts[0];
-        double odd = 0;
+        /* Several sums, so that each addition need not wait for the last. */
+        double sums[SPARSE_SUMS] = {intercepts[0]};
         int64_t at = begin;
-        for (; at + 1 < end; at += 2) {
-            even += value_at(rows, single, at) * weights[rows->indices[at]];
-            odd += value_at(rows, single, at + 1) * weights[rows->indices[at + 1]];
+        for (; at + SPARSE_SUMS <= end; at += SPARSE_SUMS) {
+            for (int part = 0; part < SPARSE_SUMS; part++) {
+                sums[part] += value_at(rows, single, at + part) * weights[rows->indices[at + part]];
+            }
         }
-        if (at < end) {
-            even += value_at(rows, single, at) * weights[rows->indices[at]];
+        for (; at < end; at++) {
+            sums[0] += value_at(rows, single, at) * weights[rows->indices[at]];
         }
-        out[0] = even + odd;
+        out[0] = (sums[0] + sums[1]) + (sums[2] + sums[3]);
         return;
+    }
+    /* All of the row's weights are asked for at once, rather than a strip at a time. */
+    const int64_t bytes = columns * sizeof(double);
+    for (int64_t at = begin; at < end; at++) {
+        prefetch_bytes(weights, rows->indices[at] * bytes,
+                       (rows->indices[at] + 1) * bytes + CACHE_LINE - 1);
     }
     for (int64_t k = 0; k < columns; k += LANES) {
         realv sum = vload_some(intercepts + k, columns - k, 0);

@@ -27,7 +27,9 @@ LIFT = 0.1
 # However short the rows, the intercepts add this much stiffness.
 LEAST_LIFT = 0.02
 # The gap is first measured when it seems to be this part of what is allowed.
-FIRST_CAUTION = 0.8
+FIRST_CAUTION = 0.9
+# The part of an epoch by which the estimate of the gap trails it.
+LAG = 0.75
 # However far off the gap seems, it is measured after this many visits for each row.
 VISITS_BETWEEN_CHECKS = 20
 
@@ -111,10 +113,14 @@ class _Descent:
     def run(self, caution: float) -> tuple[int, float, float]:
         """Run until the gap seems small enough. Returns the epochs, its estimate and target."""
         count, first, visits = self._risk.rows.count, self._epoch, 0
-        target = caution * self._bounds.allowed
+        target, during = caution * self._bounds.allowed, math.inf
         while True:
             due = native.call("schedule_rows", self._rests, count, self._epoch, self._order)
-            estimate = self._visit(due) + self._recentre()
+            before, during = during, self._visit(due) + self._recentre()
+            # Each row was judged before its step, so the gap has fallen a little further since.
+            estimate = (
+                during * (during / before) ** LAG if 0 < during < before < math.inf else during
+            )
             visits, self._epoch = visits + due, self._epoch + 1
             if estimate <= target and not first:
                 # The objective has fallen since the start, and with it the gap that is allowed.
