@@ -61,6 +61,7 @@ FORMS = {
     "a sep line": lambda t: "sep=;\n" + csv(t, sep=";"),
     "group names": lambda t: "who,,,money,money,money,\n" + csv(t),
     "units": lambda t: csv(t).replace("\n", "\n,,,EUR,years,%,\n", 1),
+    "dashes for units": lambda t: csv(t).replace("\n", "\n,,,-,-,-,\n", 1),
     "empty rows": lambda t: csv(t).replace("\nC007", "\n\n  \n,,,,,,\nC007") + ",,,\n\n",
     "trailing commas": lambda t: csv(t).replace("\n", ",,,\n"),
     "a total and a note": lambda t: csv(t) + "Total,,,1,2,3,\n\nSource: the shop\n",

@@ -1,8 +1,11 @@
 """Agreement with scikit-learn on public data sets, cut to sizes that it fits in a second or so."""
 
 import itertools
+import runpy
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import svm
 from sklearn.datasets import load_svmlight_file
@@ -10,7 +13,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.preprocessing import scale
 
-from elefant.kernels import GaussKernel
+import elefant.svm
+from elefant.kernels import GaussKernel, StringKernel
 from elefant.svm import SVC
 
 
@@ -63,3 +67,41 @@ def test_defaults_on_raw_columns_keep_up(read, name, prepare, slack):
     folds = KFold(2, shuffle=True, random_state=0)
     peer = cross_val_score(svm.SVC(), prepare(X), y, cv=folds).mean()
     assert cross_val_score(SVC(), X, y, cv=folds).mean() > peer - slack
+
+
+@pytest.mark.parametrize("name", ["SVR", "NuSVR", "OneClassSVM"])
+def test_regression_and_novelty_match_scikit_learn(read, name):
+    X, y = read("california_housing")
+    X, y = scale(X[::10]), y[::10] / 1e5
+    settings = {"nu": 0.2} if name == "OneClassSVM" else {"C": 3}
+    ours = getattr(elefant.svm, name)(GaussKernel(0.5), **settings).fit(X, y)
+    theirs = getattr(svm, name)(gamma=0.5, **settings).fit(X, y)
+    method = "decision_function" if name == "OneClassSVM" else "predict"
+    assert abs(getattr(ours, method)(X) - getattr(theirs, method)(X)).max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel", "least"),
+    [
+        ("promoters", StringKernel("bounded", 6), 0.9),
+        ("splice", StringKernel("spectrum", 6), 0.75),
+        ("scop_1_1", StringKernel("spectrum", 3), 0.8),
+        ("reuters", StringKernel("expdecay", 1.5), 0.95),
+    ],
+)
+def test_string_kernels_train_from_lists_of_strings(data_folder, name, kernel, least):
+    table = pd.read_csv(data_folder / "strings" / f"{name}.csv").sample(frac=1, random_state=0)[:900]
+    strings, y = table.iloc[:, -2].tolist(), table.label == table.label.mode()[0]
+    assert cross_val_score(SVC(kernel, 10), strings, y, cv=3, scoring="roc_auc").mean() > least
+
+
+@pytest.mark.parametrize(
+    ("script", "table", "expected"),
+    [("svm_ionosphere", "ionosphere", [0.95, 0.95]), ("svm_quantiles", "mcycle", [0.9, 0.5, 0.1])],
+)
+def test_the_manuals_examples(data_folder, script, table, expected, tmp_path, monkeypatch, capsys):
+    arguments = [script, str(data_folder / f"tables/{table}.csv"), str(tmp_path / "picture.png")]
+    monkeypatch.setattr("sys.argv", arguments)
+    runpy.run_path(Path(__file__).parents[3] / "docs" / "examples" / f"{script}.py")
+    printed = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
+    assert printed == pytest.approx(expected, abs=0.04)

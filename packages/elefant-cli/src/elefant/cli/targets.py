@@ -51,13 +51,16 @@ def class_targets(column: Column, options: Options) -> Targets:
         targets = Targets(values.astype(np.int64) if whole else _spelt(values), rows)
     else:
         targets = known_targets(column, np.array(list(learn_levels(column, options))), options)
-    count = len(np.unique(targets.y))
-    if count > max(len(targets.y) / 2, 10):
+    classes, firsts, counts = np.unique(targets.y, return_index=True, return_counts=True)
+    if not 2 <= len(classes) <= max(len(targets.y) / 2, 10):
         raise ValueError(
-            f"{column.source}: the target column {column.name!r} has {count} different values in "
-            f"{len(targets.y)} rows, which are hardly classes; name another with --target, or "
-            "choose a regression model"
+            f"{column.source}: the target column {column.name!r} has {len(classes)} different "
+            f"values in {len(targets.y)} rows, which are hardly classes; name another with "
+            "--target, or choose a regression model"
         )
+    for first in firsts[counts == 1][:5]:
+        label, row = targets.y[first].item(), column.rows[targets.rows[first]]
+        options.note(f"the class {label!r} occurs only in row {row}; is it a slip?")
     return targets
 
 

@@ -127,12 +127,16 @@ def _find_header(
         best = first
     else:
         return None, first
-    units = best + 2 < len(rows) and is_words(rows[best + 1]) and _is_units(rows[best + 1], body)
+    units = best + 2 < len(rows) and _is_units(rows[best + 1], body, numeric)
     return best, best + 1 + units
 
 
-def _is_units(row: Record, body: list[Record]) -> bool:
-    """Whether a worded row is not data with a bad cell: none of its cells occurs further down."""
+def _is_units(row: Record, body: list[Record], numeric: list[int]) -> bool:
+    """Whether a row has only words or dashes above the numbers, and no cell that recurs below."""
+    above = [cell for at in numeric if (cell := _cell(row, at).strip())]
+    dashes = len(above) > 1 and {cell.strip() for cell in row} <= {"", "-", "–"}
+    if any(map(is_number, above)) or (all(map(is_missing, above)) and not dashes):
+        return False
     filled = [(at, cell) for at, cell in enumerate(row) if cell.strip()]
     if any(cell.startswith("#") for _, cell in filled):
         return False

@@ -1,0 +1,3 @@
+/* What Python calls in elefant-beliefprop. */
+#pragma once
+#include <elefant/simd.h>

@@ -1,0 +1,3 @@
+/* What Python calls in elefant-covertree. */
+#pragma once
+#include <elefant/simd.h>
