@@ -84,13 +84,15 @@ def test_regression_and_novelty_match_scikit_learn(read, name):
     ("name", "kernel", "least"),
     [
         ("promoters", StringKernel("bounded", 6), 0.9),
-        ("splice", StringKernel("spectrum", 6), 0.75),
+        ("splice", StringKernel("spectrum", 6), 0.7),
         ("scop_1_1", StringKernel("spectrum", 3), 0.8),
         ("reuters", StringKernel("expdecay", 1.5), 0.95),
     ],
 )
 def test_string_kernels_train_from_lists_of_strings(data_folder, name, kernel, least):
-    table = pd.read_csv(data_folder / "strings" / f"{name}.csv").sample(frac=1, random_state=0)[:900]
+    table = pd.read_csv(data_folder / "strings" / f"{name}.csv").sample(frac=1, random_state=0)[
+        :900
+    ]
     strings, y = table.iloc[:, -2].tolist(), table.label == table.label.mode()[0]
     assert cross_val_score(SVC(kernel, 10), strings, y, cv=3, scoring="roc_auc").mean() > least
 

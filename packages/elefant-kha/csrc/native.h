@@ -1,0 +1,3 @@
+/* What Python calls in elefant-kha. */
+#pragma once
+#include <elefant/simd.h>

@@ -1,0 +1,5 @@
+"""This package's compiled library."""
+
+from elefant.core.native import Native
+
+native = Native("elefant.kha")

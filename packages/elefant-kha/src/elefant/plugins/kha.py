@@ -1,0 +1,1 @@
+"""What elefant-kha registers."""
