@@ -47,6 +47,14 @@ def low_rank_dual(rows=20000, rank=50):
     return [problem(None, -1, y, 0, 0, 0, 1, Z=X * y[:, None])]
 
 
+def dense_rows(variables=1000, rows=500):
+    """A dense H and a dense A, a third of whose rows are equalities."""
+    rng = np.random.default_rng(5)
+    B, A = rng.normal(size=(variables, variables)), rng.normal(size=(rows, variables))
+    equal, c = np.arange(rows) < rows // 3, rng.normal(size=variables)
+    return [problem(B @ B.T / variables, c, A, np.where(equal, 0, -np.inf), 1 - equal, -1, 1)]
+
+
 def boundary_control(side=150):
     """Steers Poisson's equation on a square from its edge, as in the CONT problems."""
     h = 1 / (side + 1)

@@ -181,6 +181,7 @@ RACES = [
     race("low-rank", problems.low_rank_dual, SPARSE),
     race("regression", problems.regression_dual, DENSE),
     race("dense", problems.dense_dual, DENSE),
+    race("dense-rows", problems.dense_rows, DENSE),
     race("sparse-control", problems.boundary_control, SPARSE),
     race("sparse-scattered", problems.scattered, SPARSE),
     race("sparse-transport", problems.transport, LINEAR),

@@ -2,11 +2,11 @@
 #include "iterate.h"
 
 /* The shares of terms that cancel, and of the data's scale, in what a residual is relative to. */
-static const double CANCELLED = 1e-3, OPERATOR_CANCELLED = 1e-6;
+static const double CANCELLED = 1e-3, OPERATOR_CANCELLED = 1e-6, SCALE_SHARE = 1e-6;
 
 /* What counts as small: 1, unless the data are all smaller or far larger than that. */
 INLINE double floor_for(const double scale) {
-    return clamp(1, CANCELLED * scale, scale);
+    return clamp(1, SCALE_SHARE * scale, scale);
 }
 
 /* Terms that cancel widen the tolerance, but only so far, or a runaway iterate would pass. */

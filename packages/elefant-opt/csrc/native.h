@@ -148,9 +148,9 @@ void advance(Iterate *iterate, const Direction *direction, double primal, double
 
 /* ---- Structured Hessians (structured.c) ---- */
 
-/* The upper triangle of matrix[chosen][:, chosen], scaled on both sides, with a unit diagonal. */
-void TYPED(scaled_triangle)(int64_t size, const double *matrix, int64_t count,
-                            const int64_t *chosen, const double *scale, real *triangle);
+/* The upper triangle of a matrix, scaled on both sides, with a unit diagonal. */
+void TYPED(scaled_triangle)(int64_t size, const double *matrix, const double *scale,
+                            real *triangle);
 /* Zᵀ weights, and Z coefficients, in double precision. */
 void TYPED(combine_rows)(int64_t rows, int64_t rank, const real *factor, int64_t stride,
                          const double *weights, double *total);

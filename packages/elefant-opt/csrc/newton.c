@@ -36,15 +36,18 @@ void set_diagonal(Iterate *iterate, const double primal_regularisation,
 
 /* An error in equation i adds to its residual, and times point[i] to the gap. */
 static void set_precision(Iterate *iterate, const int64_t begin, const int64_t end,
-                          const double error) {
+                          const bool variables) {
+    const double error = variables ? iterate->dual_error : iterate->slack_error;
+    const double noise = 1e-3 * (variables ? iterate->dual_scale : iterate->primal_scale);
     const double level = smaller(iterate->gap_error, 1);
     const double share = iterate->gap / sqrt(iterate->matrix->size);
     for (int64_t i = begin; i < end; i += LANES) {
         const realv extent = vload_some(iterate->extent + i, end - i, 1);
         const realv size = vabs(vload_some(iterate->point + i, end - i, 1));
+        const realv unit = vload_some(iterate->unit + i, end - i, 1);
+        const realv rounding = ROUNDING * (extent + (variables ? noise / unit : noise * unit));
         const realv harmless = vmax(error * extent, vmin(share / size, level * extent));
-        vstore_some(iterate->precision + i, end - i,
-                    1 / (INEXACTNESS * harmless + ROUNDING * extent));
+        vstore_some(iterate->precision + i, end - i, 1 / (INEXACTNESS * harmless + rounding));
     }
 }
 
@@ -61,8 +64,8 @@ void pose_newton(Iterate *iterate, const double primal_regularisation,
     }
     set_diagonal(iterate, primal_regularisation, dual_regularisation);
     const Saddle *matrix = iterate->matrix;
-    set_precision(iterate, 0, matrix->variables, iterate->dual_error);
-    set_precision(iterate, matrix->variables, matrix->size, iterate->slack_error);
+    set_precision(iterate, 0, matrix->variables, true);
+    set_precision(iterate, matrix->variables, matrix->size, false);
 }
 
 INLINE maskv is_variable(const Iterate *iterate, const int64_t i) {

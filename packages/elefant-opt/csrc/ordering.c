@@ -53,16 +53,29 @@ INLINE void eliminate(Graph *graph, const int32_t node) {
     graph->weight[node] = 0;
 }
 
-/* Nearly dense rows would make every step slow, so they are set aside to come last. */
-static void read_graph(Graph *graph, const Saddle *matrix, const int64_t early) {
+/* Nearly dense nodes would make every step slow, so they come last, by rising degree. */
+static void set_dense_aside(Graph *graph, const Saddle *matrix) {
     const double dense = 16 + 10 * sqrt(graph->size);
-    graph->remaining = graph->size;
+    memset(graph->bucket, NONE, graph->size * sizeof *graph->bucket);
     for (int64_t i = 0; i < graph->size; i++) {
-        graph->weight[i] = matrix->start[i + 1] - matrix->start[i] <= dense;
+        graph->degree[i] = matrix->start[i + 1] - matrix->start[i] - 1;
+        graph->weight[i] = graph->degree[i] < dense;
         if (!graph->weight[i]) {
-            graph->order[--graph->remaining] = i;
+            enlist(graph, i);
         }
-        graph->bucket[i] = graph->hash_bucket[i] = graph->next_member[i] = NONE;
+    }
+    graph->remaining = graph->size;
+    for (int64_t degree = graph->size - 1; degree >= 0; degree--) {
+        for (int32_t node; (node = graph->bucket[degree]) != NONE; delist(graph, node)) {
+            graph->order[--graph->remaining] = node;
+        }
+    }
+}
+
+static void read_graph(Graph *graph, const Saddle *matrix, const int64_t early) {
+    set_dense_aside(graph, matrix);
+    for (int64_t i = 0; i < graph->size; i++) {
+        graph->hash_bucket[i] = graph->next_member[i] = NONE;
         graph->last_member[i] = i;
         graph->cliques[i] = 0;
         graph->mark[i] = 1;

@@ -22,13 +22,13 @@ INLINE widev load_widened(const real *source) {
     return value;
 }
 
-void TYPED(scaled_triangle)(const int64_t size, const double *matrix, const int64_t count,
-                            const int64_t *chosen, const double *scale, real *triangle) {
-    for (int64_t i = 0; i < count; i++) {
-        const double *restrict source = matrix + chosen[i] * size, own = scale[i];
-        real *restrict target = triangle + i * count;
-        for (int64_t j = i + 1; j < count; j++) {
-            const double entry = source[count == size ? j : chosen[j]] * own * scale[j];
+void TYPED(scaled_triangle)(const int64_t size, const double *matrix, const double *scale,
+                            real *triangle) {
+    for (int64_t i = 0; i < size; i++) {
+        const double *restrict source = matrix + i * size, own = scale[i];
+        real *restrict target = triangle + i * size;
+        for (int64_t j = i + 1; j < size; j++) {
+            const double entry = source[j] * own * scale[j];
             target[j] = fabs(entry) < NEGLIGIBLE ? 0 : entry;
         }
         target[i] = 1;

@@ -104,6 +104,14 @@ INLINE bool worth_joining(const int64_t width, const int64_t height, const int64
     return width <= MAX_WIDTH && stored - entries <= (width <= 8 ? 0.25 : 0.1) * stored;
 }
 
+/* Whether column j has every row that column j - 1 has below it: as its parent, or as a sibling
+ * with all their parent's rows. The latter turns the rows of a dense A into panels. */
+INLINE bool covers_previous(const Factor *factor, const int32_t *counts, const int64_t j) {
+    const int32_t parent = factor->parent[j - 1];
+    return parent == j ||
+           (parent != NONE && parent == factor->parent[j] && counts[j] == counts[parent] + 1);
+}
+
 void find_supernodes(const Saddle *matrix, Factor *factor) {
     int32_t *counts = factor->progress;
     find_tree(matrix, factor);
@@ -115,7 +123,7 @@ void find_supernodes(const Saddle *matrix, Factor *factor) {
     factor->operations = factor->pair_count = 0;
     for (int64_t first = 0, end; first < factor->size; first = end, supernode++) {
         int64_t entries = counts[first];
-        for (end = first + 1; end < factor->size && factor->parent[end - 1] == end; end++) {
+        for (end = first + 1; end < factor->size && covers_previous(factor, counts, end); end++) {
             entries += counts[end];
             if (counts[first] <= THIN ||
                 !worth_joining(end - first + 1, end - first + counts[end], entries)) {

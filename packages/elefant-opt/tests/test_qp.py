@@ -208,3 +208,10 @@ def test_any_form_of_input_gives_the_same_answer_and_is_left_alone():
 def test_bad_input_is_named(change, message):
     with pytest.raises(ValueError, match=message):
         solve_qp(**{"H": np.eye(2), "c": [1, 1], "A": [1, 1]} | change)
+
+
+@pytest.mark.parametrize("large", [1e6, 1e9])
+def test_a_large_part_does_not_hide_a_small_contradiction(large):
+    A, rows = [[1, 1, 0], [1, 1, 0], [0, 0, 1]], ([1, -INF, large], [INF, 0.999, large])
+    assert solve_lp([1, 1, 1], A=A, row_lower=rows[0], row_upper=rows[1]).status == "infeasible"
+    assert solve_lp([-1e-3, large], lower=[0, 1]).status == "unbounded"

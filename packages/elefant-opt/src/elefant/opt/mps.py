@@ -1,7 +1,7 @@
 """Reads MPS and QPS files, in free or fixed format.
 
-HiGHS's reader is not used: it brings a whole solver with it, and passes over malformed numbers
-and unknown names with at most a line in its log.
+HiGHS's reader is not used: it brings a whole solver with it, and drops an entry whose row's name
+is misspelt without reporting a fault.
 """
 
 import gzip

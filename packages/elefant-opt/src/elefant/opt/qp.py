@@ -18,9 +18,9 @@ from elefant.opt.intervals import interval
 from elefant.opt.result import QPResult
 from elefant.opt.saddle import Entries, Saddle
 
-# An array goes to LAPACK if it is this large and full, and has few rows beside it. Otherwise the
-# sparse factorisation, whose calls cost less, is the faster.
-DENSE_SIZE, DENSE_SHARE, DENSE_ROWS = 200, 0.1, 20
+# An array goes to LAPACK if it is this large and full, and A has no more rows than it has.
+# Otherwise the sparse factorisation is the faster.
+DENSE_SIZE, DENSE_SHARE = 200, 0.1
 
 
 class QPSolver:
@@ -142,7 +142,7 @@ def _structure(H: Any, rows: int) -> Hessian | None:
     if H is None or isinstance(H, Hessian):
         return H
     shape = np.shape(H)
-    if len(shape) != 2 or shape[0] < DENSE_SIZE or rows > DENSE_ROWS:
+    if len(shape) != 2 or shape[0] < DENSE_SIZE or rows > shape[0]:
         return None
     if sparse.issparse(H):
         return Dense(H.toarray()) if H.nnz > 0.5 * math.prod(shape) else None

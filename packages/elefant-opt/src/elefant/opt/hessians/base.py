@@ -23,10 +23,13 @@ class Hessian(ABC):
         Whether H is positive semidefinite by construction. If not, one ``factor`` checks that.
     effort
         The cost of ``factor`` over that of a solve. More effort earns more correctors.
+    solves_many
+        Whether its solves also take a matrix, with a right-hand side in each row.
     """
 
     convex: bool = False
     effort: float = 1.0
+    solves_many: bool = False
 
     @abstractmethod
     def diagonal(self) -> Array:

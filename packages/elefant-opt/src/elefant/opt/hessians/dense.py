@@ -19,6 +19,8 @@ ROUGH_SIZE = 300
 class Dense(Hessian):
     """H as an array, which is not copied if it is symmetric, contiguous and float64."""
 
+    solves_many = True
+
     def __init__(self, H: Any) -> None:
         matrix = checks.floats("H", H)
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
@@ -45,11 +47,11 @@ def cholesky(matrix: Array, shift: Array | float, precision: type = np.float64) 
     diagonal = matrix.diagonal() + shift
     if not diagonal.min() > 0:
         raise np.linalg.LinAlgError("the diagonal is not positive")
-    scale, chosen = diagonal**-0.5, np.arange(size)
+    scale = diagonal**-0.5
     triangle = allocate((size, size), dtype, "the Cholesky factor", "use LowRank or a sparse H")
-    arguments = size, native.pointer(matrix), size, *map(native.pointer, (chosen, scale, triangle))
-    native.typed("scaled_triangle", dtype)(*arguments)
-    potrf, trsv = get_lapack_funcs("potrf", dtype=dtype), get_blas_funcs("trsv", dtype=dtype)
+    native.typed("scaled_triangle", dtype)(size, *map(native.pointer, (matrix, scale, triangle)))
+    potrf, potrs = get_lapack_funcs(("potrf", "potrs"), dtype=dtype)
+    trsv = get_blas_funcs("trsv", dtype=dtype)
     lower, failed = potrf(triangle.T, lower=True, clean=False, overwrite_a=True)
     if failed:
         raise np.linalg.LinAlgError("the matrix is not positive definite")
@@ -57,9 +59,14 @@ def cholesky(matrix: Array, shift: Array | float, precision: type = np.float64) 
     def solve(right: Array) -> Array:
         right = right * scale
         # Keeps the numbers within float32's range.
-        largest = abs(right).max() or 1.0
-        halfway = trsv(lower, (right / largest).astype(dtype), lower=True, overwrite_x=True)
-        return np.asarray(trsv(lower, halfway, lower=True, trans=1) * (largest * scale))
+        largest = abs(right).max(-1, keepdims=True) + 1e-300
+        right /= largest
+        right = right.astype(dtype, copy=False)
+        if right.ndim == 2:
+            solution = potrs(lower, right.T, lower=True, overwrite_b=True)[0].T
+        else:
+            solution = trsv(lower, trsv(lower, right, lower=True), lower=True, trans=1)
+        return np.asarray(solution * (largest * scale))
 
     return solve
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 import numpy as np
+from scipy.linalg import blas
 
 from elefant.core.checks import Array
 from elefant.core.memory import allocate
@@ -12,6 +13,7 @@ from elefant.opt.saddle import Saddle
 
 # Rounding can make the complement of redundant rows indefinite by about this share.
 REDUNDANCY = 1e-13
+FEW_ROWS = 4
 
 
 class KKTSystem(ABC):
@@ -45,7 +47,7 @@ class SchurSystem(KKTSystem):
 
     def __init__(self, hessian: Hessian, saddle: Saddle) -> None:
         self.hessian, self.saddle = hessian, saddle
-        self.effort = hessian.effort + saddle.rows
+        self.effort = hessian.effort + saddle.rows / 10
         shape, advice = (2, saddle.rows, saddle.variables), "give H as a sparse matrix"
         self.A, self.solved = allocate(shape, float, "A beside a structured H", advice)
         entries = saddle.constraints()
@@ -61,11 +63,9 @@ class SchurSystem(KKTSystem):
         try:
             self.solve_variables = self._factor_hessian(diagonal[:variables].copy())
             if size > variables:
-                for row, solved in zip(self.A, self.solved, strict=True):
-                    solved[:] = self.solve_variables(row.copy())
-                complement = np.einsum("ik,jk->ij", self.A, self.solved, optimize=len(self.A) > 8)
+                complement = self._complement()
                 shift = REDUNDANCY * abs(complement.diagonal()) - diagonal[variables:size]
-                self.solve_rows = cholesky(np.ascontiguousarray(complement), shift)
+                self.solve_rows = cholesky(complement, shift)
         except np.linalg.LinAlgError:
             if not self.rough:
                 return False
@@ -81,6 +81,16 @@ class SchurSystem(KKTSystem):
             y = self.solve_rows(np.einsum("ij,j->i", self.A, x) - right[variables:size])
             x -= np.einsum("ij,i->j", self.solved, y)
             solution[variables:size] = y
+
+    def _complement(self) -> Array:
+        """A (H + diagonal)⁻¹ Aᵀ."""
+        if self.hessian.solves_many and len(self.A) > FEW_ROWS:
+            self.solved = self.solve_variables(self.A)
+            return np.asarray(blas.dgemm(1.0, self.A.T, self.solved.T, trans_a=True).T)
+        for row, solved in zip(self.A, self.solved, strict=True):
+            solved[:] = self.solve_variables(row.copy())
+        many = len(self.A) > FEW_ROWS
+        return np.ascontiguousarray(np.einsum("ik,jk->ij", self.A, self.solved, optimize=many))
 
     def _factor_hessian(self, shift: Array) -> Solve:
         solve = self.hessian.factor_roughly(shift) if self.rough else None

@@ -24,7 +24,9 @@ from elefant.opt.native import native
 PATIENCE, POLISHING_PATIENCE = 15, 3
 # Iterates this many times the data's scale are worth testing as certificates.
 SUSPICIOUS = 1e3
-SHORT, JAMMED, OUTGROWN, MAX_WIDENINGS, WIDTH = 0.02, 4, 100, 2, 0.3
+# A run is jammed after this many steps this short, if it has outgrown its start by this factor.
+JAMMED, SHORT, OUTGROWN = 4, 0.02, 100
+MAX_WIDENINGS, WIDTH = 2, 0.3
 CURVES = "objective", "primal_residual", "dual_residual", "gap"
 
 

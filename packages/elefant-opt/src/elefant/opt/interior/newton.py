@@ -12,13 +12,17 @@ from elefant.opt.interior.kkt import KKTSystem
 from elefant.opt.interior.refinement import Refinement
 from elefant.opt.native import native
 
+# These are shares of the neutral barrier, so they do not depend on the units of the data.
 REGULARISATION = 1e-10
 LEAST_REGULARISATION, MOST_REGULARISATION = 1e-20, 1e-2
 START_REGULARISATION = 1e-8
 # Refinement that ends this many times above the wanted precision has failed.
 FAILED = 20.0
+# Regularisation may leave this share of an error after a step.
 HARMFUL = 0.05
+# With ρδ above this the factors are stable, so more would not help refinement.
 STABLE = 1e-16
+# Complementarity is kept above this share of the rest of the gap.
 LAG = 1e-3
 
 
