@@ -1,5 +1,8 @@
 """The conformance check for losses."""
 
+import copy
+import sys
+
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -34,8 +37,16 @@ def check_loss(loss: Loss, y: object = None, *, columns: int = 3) -> None:
     for point in (f, np.zeros(shape), np.round(f), 1000 * f):
         for reach in (0.01, 1, 10):
             _check_tangent(loss, point, point + reach * rng.standard_normal(shape), targets)
-    for how, twin in copies(loss).items():
-        assert_array_equal(twin.evaluate(f, targets)[0], loss.evaluate(f, targets)[0], how)
+    _check_copies(loss, f, targets)
+
+
+def _check_copies(loss: Loss, f: Array, y: Array) -> None:
+    # Pickle cannot find a class that no module holds, which is no fault of the loss.
+    module = sys.modules.get(type(loss).__module__)
+    importable = getattr(module, type(loss).__qualname__, None) is type(loss)
+    twins = copies(loss) if importable else {"deepcopy": copy.deepcopy(loss)}
+    for how, twin in twins.items():
+        assert_array_equal(twin.evaluate(f, y)[0], loss.evaluate(f, y)[0], how)
 
 
 def _targets(task: str | None, columns: int, rng: np.random.Generator) -> Array:
