@@ -15,7 +15,7 @@ from elefant.core import checks
 from elefant.core.checks import Array
 from elefant.core.memory import allocate
 from elefant.core.native import has_contiguous_rows
-from elefant.core.threads import checkpoint, parallel_map, spans
+from elefant.core.threads import checkpoint, parallel_map, spans, upper_tiles
 
 if TYPE_CHECKING:
     from elefant.core.kernel import Kernel
@@ -161,8 +161,7 @@ class BoundKernel(ABC):
                 matrix[columns, rows] = matrix[tile].T
 
         if mirror:
-            squares = spans(len(self), self.kernel.block_size)
-            tiles = [(rows, columns) for i, rows in enumerate(squares) for columns in squares[i:]]
+            tiles = upper_tiles(len(self), self.kernel.block_size)
         else:
             bands, strips = self._grid(other)
             tiles = [(rows, columns) for rows in bands for columns in strips]

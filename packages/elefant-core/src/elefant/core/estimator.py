@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
     OutlierMixin,
     RegressorMixin,
     TransformerMixin,
@@ -25,6 +26,7 @@ from elefant.core.model import Model
 from elefant.core.solver import Result
 
 __all__ = [
+    "ClassNamePrefixFeaturesOutMixin",
     "ClassifierMixin",
     "ConvergenceWarning",
     "Estimator",
@@ -136,6 +138,15 @@ class Estimator(Model, BaseEstimator):
             )
         plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind != "c"
         return _one_for_each_row(np.asarray(y if plain else column_or_1d(y, warn=True)), length)
+
+
+def __getattr__(name: str) -> Any:
+    # Importing this takes a tenth of a second, which only feature selectors should pay.
+    if name == "SelectorMixin":
+        from sklearn.feature_selection import SelectorMixin
+
+        return SelectorMixin
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def class_weights(given: object, classes: Array, totals: Array) -> Array:

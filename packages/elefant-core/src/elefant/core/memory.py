@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from elefant.core import checks
+
 # Asking the system costs more than a small allocation does.
 UNCHECKED_BYTES = 32 << 20
 CGROUP = Path("/sys/fs/cgroup")
@@ -41,6 +43,12 @@ def require_memory(size: float, what: str, alternative: str = "") -> None:
             f"{what} needs {format_size(size)}, but {format_size(available_memory())} is available"
             + (f"; {alternative}" if alternative else "")
         )
+
+
+def cache_budget(megabytes: object, wanted: float) -> int:
+    """A ``cache_size`` in bytes, and at most half of what is free if ``wanted`` is much."""
+    size = int(checks.number("cache_size", megabytes, above=0) * 2**20)
+    return size if min(size, wanted) <= UNCHECKED_BYTES else min(size, available_memory() // 2)
 
 
 def allocate(

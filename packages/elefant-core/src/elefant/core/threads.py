@@ -79,6 +79,12 @@ def spans(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
+def upper_tiles(length: int, size: int) -> list[tuple[slice, slice]]:
+    """The square tiles of a symmetric matrix that lie on or above its diagonal."""
+    parts = spans(length, size)
+    return [(rows, columns) for at, rows in enumerate(parts) for columns in parts[at:]]
+
+
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """Hold BLAS to one thread, without changing what ``thread_count`` reports."""

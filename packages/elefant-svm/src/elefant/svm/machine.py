@@ -13,7 +13,7 @@ from elefant.core.component import cached
 from elefant.core.data import Data, as_dense
 from elefant.core.estimator import Estimator, random_generator
 from elefant.core.kernel import kernel_for, kernels_to_try, resolve_kernel
-from elefant.core.memory import UNCHECKED_BYTES, available_memory
+from elefant.core.memory import cache_budget
 from elefant.core.problems import KernelQP
 from elefant.core.progress import progress
 from elefant.core.solver import resolve_solver
@@ -103,9 +103,7 @@ class SupportVectorMachine(Estimator):
         tol = checks.number("tol", self.tol, above=0)
         unlimited = self.max_iter is None or self.max_iter == -1
         max_iter = None if unlimited else checks.integer("max_iter", self.max_iter, at_least=0)
-        cache_bytes = int(checks.number("cache_size", self.cache_size, above=0) * 2**20)
-        if min(cache_bytes, 8 * X.shape[0] ** 2) > UNCHECKED_BYTES:
-            cache_bytes = min(cache_bytes, available_memory() // 2)
+        cache_bytes = cache_budget(self.cache_size, 8 * X.shape[0] ** 2)
         solver = resolve_solver(self.solver, KernelQP)
         kernel = kernel_for(self.kernel, X, weights)
         present = X if weights.all() else X[np.flatnonzero(weights)]
