@@ -164,7 +164,7 @@ class KHA(Solver):
         grace = checks.integer("grace", self.grace, at_least=0)
         if scaling == "RECIPROCAL":
             # The eigenvalues' norm then has to be in the gain, and there is no unscaled phase.
-            gain, grace = gain * math.sqrt(abs(matrix.squared_norm)), 0
+            gain, grace = gain * math.sqrt(abs(matrix.squared_norm)) / 2, 0
         defaults = {"gain": gain, "meta_gain": 0.3 / variance}
         rates = {
             name: state.caution * default
