@@ -9,6 +9,9 @@ from elefant.core.component import Component
 class Semiring(Component, ABC):
     """A commutative semiring: how potentials combine, and how a variable is eliminated.
 
+    The methods get single values, of any type. ``elefant.core.testing.check_semiring`` tests the
+    laws that inference relies on.
+
     Attributes
     ----------
     zero, one
@@ -31,5 +34,5 @@ class Semiring(Component, ABC):
         raise NotImplementedError
 
     def difference(self, a: Any, b: Any) -> Any:
-        """How far apart two values are, as a number. Optional: it allows convergence tests."""
+        """How far apart two values are, as a number. Optional: it allows a cut-off."""
         raise NotImplementedError
