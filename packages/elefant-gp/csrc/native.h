@@ -49,3 +49,12 @@ void average_softmax(const double *means, const double *roots, bool diagonal, in
 
 /* The sums of squares below the diagonal of a square matrix, by row and by column. */
 void squares_below_diagonal(const double *matrix, int64_t size, double *by_row, double *by_column);
+
+/* For each of `count` rows of `classes` values, writes log sum exp and the softmax. */
+void normalise_rows(const double *values, int64_t count, int64_t classes, double *normalisers,
+                    double *shares);
+
+/* For each row of shares p and its direction d, adds factor * (diag(p) - p p') d to `out`.
+ * Directions are `stride` apart, so 0 gives every row the same one. */
+void add_softmax_curvature(const double *shares, const double *directions, int64_t stride,
+                           int64_t count, int64_t classes, double factor, double *out);

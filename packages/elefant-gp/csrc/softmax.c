@@ -1,4 +1,4 @@
-/* Averages of the softmax over normal draws, several draws at a time. */
+/* The softmax of rows of latent values: itself, its curvature, and its averages over draws. */
 #include "native.h"
 #include <elefant/elementary.h>
 
@@ -51,6 +51,49 @@ void average_softmax(const double *means, const double *roots, const bool diagon
         for (int64_t c = 0; c < classes; c++) {
             shares[i * classes + c] = vsum(vload(share_sums + c * LANES)) / samples;
             curvatures[i * classes + c] = vsum(vload(curvature_sums + c * LANES)) / samples;
+        }
+    }
+}
+
+void normalise_rows(const double *values, const int64_t count, const int64_t classes,
+                    double *normalisers, double *shares) {
+    for (int64_t i = 0; i < count; i++) {
+        const double *row = values + i * classes;
+        double largest = -__builtin_inf();
+        for (int64_t c = 0; c < classes; c++) {
+            largest = row[c] > largest ? row[c] : largest;
+        }
+        for (int64_t c = 0; c < classes; c++) {
+            shares[i * classes + c] = row[c] - largest;
+        }
+        normalisers[i] = largest;
+    }
+    for (int64_t at = 0, size = count * classes; at < size; at += LANES) {
+        vstore_some(shares + at, size - at, vexp(vload_some(shares + at, size - at, 0)));
+    }
+    for (int64_t i = 0; i < count; i++) {
+        double total = 0;
+        for (int64_t c = 0; c < classes; c++) {
+            total += shares[i * classes + c];
+        }
+        for (int64_t c = 0; c < classes; c++) {
+            shares[i * classes + c] /= total;
+        }
+        normalisers[i] += __builtin_log(total);
+    }
+}
+
+void add_softmax_curvature(const double *shares, const double *directions, const int64_t stride,
+                           const int64_t count, const int64_t classes, const double factor,
+                           double *out) {
+    for (int64_t i = 0; i < count; i++) {
+        const double *share = shares + i * classes, *direction = directions + i * stride;
+        double mean = 0;
+        for (int64_t c = 0; c < classes; c++) {
+            mean += share[c] * direction[c];
+        }
+        for (int64_t c = 0; c < classes; c++) {
+            out[i * classes + c] += factor * share[c] * (direction[c] - mean);
         }
     }
 }

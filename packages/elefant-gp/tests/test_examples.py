@@ -26,9 +26,11 @@ def numbers(pattern, text):
     return [float(number) for number in re.findall(pattern, text)]
 
 
-def test_on_banana_the_middle_lengthscale_is_best(run):
-    short, middle, long, *_ = numbers(r"lml (\S+)", run("gp_banana.py", "banana.csv"))
+def test_on_banana_the_middle_lengthscale_and_moved_points_are_best(run):
+    short, middle, long, *sparse = numbers(r"lml (\S+)", run("gp_banana.py", "banana.csv"))
+    twenty, eight, moved = sparse
     assert middle > max(short, long)
+    assert min(twenty, moved) > eight + 100
 
 
 def test_on_sonar_ep_and_kl_beat_laplace(run):

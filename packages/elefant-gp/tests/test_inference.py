@@ -1,5 +1,7 @@
 """Each method against brute force, against its twins, and against finite differences."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +14,11 @@ from sklearn.exceptions import ConvergenceWarning
 from elefant import gp
 from elefant.core import registry
 from elefant.gp import triangles
+from elefant.gp.inference import stochastic
+from elefant.gp.inference.belief import Belief, Pull
+from elefant.gp.likelihoods import softmax
 from elefant.gp.posteriors.low_rank import LowRankPosterior
-from elefant.gp.priors import low_rank
+from elefant.gp.priors import features, inducing, low_rank
 from elefant.kernels import GaussKernel, MaternKernel, WhiteKernel
 
 LINE_SEARCHES = ["more-thuente", "armijo", "wolfe", "strong-wolfe"]
@@ -169,3 +174,79 @@ def test_triangles_by_panels_match_numpy(monkeypatch, rng, instruction_set):
     assert_allclose(triangles.squares_below_diagonal(work), [below.sum(axis=1), below.sum(axis=0)])
     assert_allclose(np.tril(triangles.invert(work)), np.linalg.inv(factor), atol=1e-12)
     assert_allclose(triangles.symmetric(triangles.square(work)), np.linalg.inv(matrix), atol=1e-12)
+
+
+SPARSE = [
+    ("fitc", gp.Gaussian(0.3), "exact"),
+    ("fitc-laplace", gp.Logit(), "laplace"),
+    ("fitc-laplace", gp.Gaussian(0.3), "exact"),
+    *(
+        (name, likelihood, "kl-covariance")
+        for name in ("variational", "stochastic")
+        for likelihood in (gp.Gaussian(0.3), gp.Probit(), gp.StudentT(0.3))
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "likelihood", "twin"), SPARSE, ids=str)
+def test_sparse_gradients_match_differences(name, likelihood, twin, monkeypatch):
+    monkeypatch.setattr(inducing, "KEPT_BYTES", 30_000)
+    monkeypatch.setattr(features, "BLOCK_VALUES", 1)
+    problem = problem_for(likelihood, 600)
+    problem = replace(problem, inducing=problem.X[:7] + 0.1, moves_inducing=True)
+    monkeypatch.setattr(stochastic, "ROWS_FOR_A_NAT", 1e9)
+    check_gradients(registry.create("inference", name), problem, 5e-4)
+
+
+def test_the_multiclass_bounds_gradient_matches_differences(monkeypatch):
+    monkeypatch.setattr(softmax, "TRAINING_DRAWS", 2**15)
+    problem = problem_for(gp.Softmax())
+    problem = replace(problem, inducing=problem.X[:7] + 0.1, moves_inducing=True)
+    basis = stochastic.basis_of(problem)
+    belief = gp.Stochastic(max_passes=2).infer(problem).state.belief(basis, len(problem))
+
+    class FixedBelief:
+        """The same Gaussians over the inducing values themselves, whatever the kernel."""
+
+        def infer(self, problem):
+            new = stochastic.basis_of(problem)
+            whole = Pull(belief.pull.precision + np.eye(7), belief.pull.shift).carried(basis, new)
+            moved = Belief(new, Pull(whole.precision - np.eye(7), whole.shift))
+            review = moved.review(problem, slopes=True)
+            return gp.Approximation(review.bound, lambda: review.slopes, None)
+
+    check_gradients(FixedBelief(), problem, 2e-3)
+
+
+@pytest.mark.parametrize(("name", "likelihood", "twin"), SPARSE, ids=str)
+def test_with_the_rows_as_inducing_points_a_method_is_its_dense_twin(name, likelihood, twin):
+    problem = problem_for(likelihood)
+    found = registry.create("inference", name).infer(replace(problem, inducing=problem.X))
+    dense = registry.create("inference", twin).infer(problem)
+    assert found.log_marginal_likelihood == pytest.approx(dense.log_marginal_likelihood, abs=5e-5)
+    new = problem.X + 0.2
+    assert_allclose(found.posterior().moments(new), dense.posterior().moments(new), atol=2e-4)
+
+
+@pytest.mark.parametrize("likelihood", [gp.Gaussian(0.3), gp.Logit(), gp.StudentT(0.3)], ids=repr)
+def test_holders_of_rows_that_add_up_their_sums_agree_with_one(likelihood):
+    problem = problem_for(likelihood, 90)
+    problem = replace(problem, inducing=problem.X[:7], moves_inducing=True)
+    barrier, offered = threading.Barrier(3, timeout=20), [None] * 3
+
+    def holder(rank):
+        def total(value):
+            offered[rank] = value
+            barrier.wait()
+            result = sum(offered)
+            barrier.wait()
+            return result
+
+        rows = [slice(0, 20), slice(20, 20), slice(20, 90)][rank]
+        found = gp.Variational().infer(replace(problem.take(rows), total=total))
+        return np.concatenate([[found.log_marginal_likelihood], *map(np.ravel, found.gradients())])
+
+    whole = gp.Variational().infer(problem)
+    expected = np.concatenate([[whole.log_marginal_likelihood], *map(np.ravel, whole.gradients())])
+    with ThreadPoolExecutor(3) as pool:
+        assert_allclose(list(pool.map(holder, range(3))), [expected] * 3, atol=1e-7)

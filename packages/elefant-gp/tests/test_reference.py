@@ -17,6 +17,9 @@ METHODS = {
     "kl_full": [gp.KLCovariance(), gp.KLCholesky()],
     "kl_meanfield": [gp.KLDiagonal()],
     "kl_dual": [gp.KLDual(), gp.KLDual("lbfgs")],
+    "fitc_regression": [gp.FITC()],
+    "fitc_laplace": [gp.FITCLaplace()],
+    "variational_sparse_regression": [gp.Variational(), gp.Stochastic()],
 }
 
 

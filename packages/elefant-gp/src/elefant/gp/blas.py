@@ -18,6 +18,10 @@ from elefant.core.threads import single_threaded_blas
 
 FEW_ROWS = 500
 
+# glibc hands freed blocks back to the system, to fault them in again, until it has seen a larger
+# one freed. Without this, that doubles the time of every loop over blocks of rows.
+np.empty(30 << 20, np.uint8)
+
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
 )

@@ -1,5 +1,6 @@
 """Gaussian-process classification."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +34,8 @@ class GPClassifier(ClassifierMixin, GaussianProcess):
         ``"zero"``, ``"constant"`` (learnt) or a fixed number.
     """
 
+    classes_: Array
+
     def __init__(
         self,
         kernel: Any = "gauss",
@@ -40,7 +43,9 @@ class GPClassifier(ClassifierMixin, GaussianProcess):
         likelihood: Any = "logit",
         mean: Any = "zero",
         inference: Any = "auto",
+        inducing: Any = None,
         optimize: bool = True,
+        optimize_inducing: Any = "auto",
         max_iter: int = 500,
         tol: float = 1e-2,
         ard: Any = "auto",
@@ -56,7 +61,9 @@ class GPClassifier(ClassifierMixin, GaussianProcess):
         self.likelihood = likelihood
         self.mean = mean
         self.inference = inference
+        self.inducing = inducing
         self.optimize = optimize
+        self.optimize_inducing = optimize_inducing
         self.max_iter = max_iter
         self.tol = tol
         self.ard = ard
@@ -78,6 +85,40 @@ class GPClassifier(ClassifierMixin, GaussianProcess):
         else:
             self._fit_process(rows, self._targets(labels, len(classes), likelihood))
         self.classes_ = classes
+        return self
+
+    @property
+    def partial_fit(self) -> Callable[..., Self]:
+        """``partial_fit(X, y, classes=None, *, total_rows=None)``, with stochastic inference.
+
+        It is one pass of minibatch steps. The first call needs all the ``classes``, if its own
+        rows lack some. ``total_rows`` is the size of the whole data set: by default, the rows
+        seen so far.
+        """
+        if not (self._streams() or hasattr(self, "stream_")):
+            raise AttributeError("partial_fit needs inference='stochastic'")
+        return self._partial_fit
+
+    def _partial_fit(
+        self, X: object, y: object, classes: Any = None, *, total_rows: int | None = None
+    ) -> Self:
+        fitted = hasattr(self, "stream_")
+        rows = self._rows(X) if fitted else self._training_rows(X)
+        present, positions = self._check_labels(y, rows.shape[0])
+        known = self.classes_ if fitted else present if classes is None else np.unique(classes)
+        if classes is not None and not np.array_equal(np.unique(classes), known):
+            raise ValueError(f"classes={classes!r} differs from the first call's {known.tolist()}")
+        if len(unknown := np.setdiff1d(present, known)):
+            raise ValueError(
+                f"y holds {unknown.tolist()[0]!r}, but the classes are {known.tolist()}; give all "
+                "of them as classes= in the first call"
+            )
+        likelihood = self._likelihood_for(known)
+        if len(known) > 2 and likelihood.task == "binary":
+            raise ValueError("partial_fit on more than 2 classes needs likelihood='softmax'")
+        labels = np.searchsorted(known, present)[positions]
+        self._fit_chunk(rows, self._targets(labels, len(known), likelihood), total_rows)
+        self.classes_ = known
         return self
 
     def predict(self, X: object) -> Array:
@@ -103,16 +144,12 @@ class GPClassifier(ClassifierMixin, GaussianProcess):
         logs = self.predict_log_proba(X)
         return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
-    def _automatic_inference(self, targets: Targets) -> str:
-        return "kl-covariance" if targets.likelihood.approximates_expectation else "laplace"
-
     def _baseline(self, problem: Problem) -> float:
         counts = np.unique(problem.y, return_counts=True)[1]
         return float(xlogy(counts, counts / len(problem)).sum())
 
     def _likelihood_for(self, classes: Array) -> Likelihood:
-        if len(classes) < 2:
-            raise ValueError(f"y has 1 class, {classes.tolist()[0]!r}, but needs at least 2")
+        require_two_classes(classes)
         likelihood = self._resolve_likelihood("binary", "multiclass")
         if len(classes) == 2 or type(likelihood) is not Logit:
             return likelihood
@@ -141,3 +178,9 @@ class GPClassifier(ClassifierMixin, GaussianProcess):
             moments, ones = self._latent(X), np.ones(X.shape[0])
             logs = np.column_stack([likelihood.tilted(y, *moments)[0] for y in (-ones, ones)])
         return np.asarray(logs - normalise(logs)[0][:, None])
+
+
+def require_two_classes(classes: Array) -> None:
+    """Raise if there is nothing to tell apart."""
+    if len(classes) < 2:
+        raise ValueError(f"y has 1 class, {classes.tolist()[0]!r}, but needs at least 2")

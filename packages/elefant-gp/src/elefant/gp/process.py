@@ -15,14 +15,19 @@ from elefant.core.data import Data
 from elefant.core.estimator import Estimator, random_generator
 from elefant.core.kernel import resolve_kernel
 from elefant.core.progress import progress
+from elefant.gp import blas
 from elefant.gp.inference.base import Inference
+from elefant.gp.inference.stochastic import Stochastic, Stream
 from elefant.gp.likelihoods.base import Likelihood
 from elefant.gp.posteriors.base import Posterior
 from elefant.gp.problem import Approximation, Problem
+from elefant.gp.selection.adam import fading, minibatches
 from elefant.gp.selection.ascent import Ascent, Summit
+from elefant.gp.selection.automatic import automatic_inference
+from elefant.gp.selection.placement import moves_inducing, placement
 from elefant.gp.selection.search import Search
 from elefant.gp.selection.space import Space
-from elefant.gp.selection.start import StartingKernel, starting_kernel
+from elefant.gp.selection.start import StartingKernel, learnt_width, starting_kernel
 
 # The least noise that a search may find, as a share of the targets' variance.
 LEAST_NOISE = 1e-8
@@ -45,7 +50,9 @@ class GaussianProcess(Estimator):
     likelihood: Any
     mean: Any
     inference: Any
+    inducing: Any
     optimize: bool
+    optimize_inducing: Any
     max_iter: int
     tol: float
     ard: Any
@@ -62,6 +69,7 @@ class GaussianProcess(Estimator):
     kernel_: Any
     likelihood_: Any
     mean_: Any
+    inducing_points_: Any
     jitter_: float
     log_marginal_likelihood_: float
 
@@ -99,10 +107,6 @@ class GaussianProcess(Estimator):
         return tags
 
     @abstractmethod
-    def _automatic_inference(self, targets: Targets) -> str:
-        """The name that ``inference="auto"`` stands for."""
-
-    @abstractmethod
     def _baseline(self, problem: Problem) -> float:
         """As in ``Search``."""
 
@@ -130,8 +134,12 @@ class GaussianProcess(Estimator):
         return constant if learns else 0 * constant + 0.0, learns
 
     def _resolve_inference(self, targets: Targets) -> Inference:
-        automatic = isinstance(self.inference, str) and self.inference == "auto"
-        given = self._automatic_inference(targets) if automatic else self.inference
+        given = self.inference
+        if isinstance(given, str) and given == "auto":
+            size = (targets.likelihood, len(targets.y), np.size(targets.mean))
+            given = automatic_inference(
+                *size, learns=self.optimize, has_inducing=self.inducing is not None
+            )
         inference = resolve("inference", given, Inference)  # type: ignore[type-abstract]
         if not inference.suits(targets.likelihood):
             names = registry.names("inference")
@@ -146,37 +154,73 @@ class GaussianProcess(Estimator):
 
     def _fit_process(self, X: Data, targets: Targets) -> None:
         inference = self._resolve_inference(targets)
-        start = starting_kernel(self.kernel, X, targets.variance, self.optimize)
+        with progress(self.verbose, type(self).__name__) as report:
+            problem, search = self._set_up(X, targets, inference, report)
+            summit = (
+                search.run(problem) if self.optimize else Summit(search.place(problem), -np.inf)
+            )
+            final = replace(summit.problem, final=True, moves_inducing=False)
+            with blas.threads_for(len(final)):
+                self._keep(inference, summit, inference.infer(final, summit.state))
+
+    def _streams(self) -> bool:
+        """Whether the inference method is the one that takes a minibatch at a time."""
+        name = getattr(self.inference, "name", self.inference)
+        return isinstance(name, Stochastic) or name == "stochastic"
+
+    def _fit_chunk(self, X: Data, targets: Targets, total_rows: object) -> None:
+        """One pass of minibatch steps over some more rows."""
+        inference = self._resolve_inference(targets) if self._streams() else Stochastic()
+        assert isinstance(inference, Stochastic)
+        stream = copy.deepcopy(getattr(self, "stream_", None))
+        problem, search = self._set_up(X, targets, inference, lambda *_, **__: None)
+        if stream is None:
+            moves = problem.moves_inducing
+            problem = search.first_guess(problem, moves) if self.optimize else search.place(problem)
+            stream = Stream(problem)
+        else:
+            # Noise that is known for each row belongs to this chunk; all else carries over.
+            likelihood = targets.likelihood.with_theta(self.likelihood_.theta)
+            fitted = {"mean": self.mean_, "inducing": self.inducing_points_}
+            problem = replace(problem, likelihood=likelihood, **fitted)
+        rows = stream.seen + len(problem) if total_rows is None else total_rows
+        total = checks.integer("total_rows", rows, at_least=len(problem))
+        batches = minibatches(len(problem), inference.batch_rows(problem), search.random)
+        summit = Summit(problem, -np.inf, stream)
+        if self.optimize:
+            summit = search.follow(summit, ((rows, fading(stream)) for rows in batches), total)
+            batches = iter(())
+        self._keep(inference, summit, inference.absorb(summit.problem, stream, batches, total))
+
+    def _set_up(
+        self, X: Data, targets: Targets, inference: Inference, report: Callable[..., None]
+    ) -> tuple[Problem, Search]:
+        """The starting problem, as yet without chosen inducing points, and the search from it."""
+        if hasattr(self, "stream_"):
+            start = StartingKernel(self.kernel_, learnt_width(self.kernel, self.kernel_), 0.0)
+        else:
+            start = starting_kernel(self.kernel, X, targets.variance, self.optimize)
         jitter = None if self.jitter is None else checks.number("jitter", self.jitter, at_least=0)
         problem = Problem(
             start.kernel, X, targets.y, targets.likelihood, targets.mean, jitter=jitter
         )
-        with progress(self.verbose, type(self).__name__) as report:
-            search = self._search(problem, inference, start, targets, report)
-            summit = search.run(problem) if self.optimize else Summit(problem, -np.inf)
-            final = replace(summit.problem, final=True, moves_inducing=False)
-            self._keep(inference, summit, inference.infer(final, summit.state))
-
-    def _search(
-        self,
-        problem: Problem,
-        inference: Inference,
-        start: StartingKernel,
-        targets: Targets,
-        report: Callable[..., None],
-    ) -> Search:
+        random = random_generator(self.random_state)
+        place = placement(self.inducing, problem, random) if inference.sparse else lambda at: at
+        if inference.sparse and self.optimize:
+            moves = moves_inducing(self.optimize_inducing, self.inducing, problem)
+            problem = replace(problem, moves_inducing=moves)
         least_noise = LEAST_NOISE * (float(np.var(targets.y)) or targets.variance)
         space = Space(problem, targets.learns_mean, least_noise, self.bounds, self.fixed)
         tol = checks.number("tol", self.tol, above=0)
         max_iter = checks.integer("max_iter", self.max_iter, at_least=0)
-        return Search(
+        return problem, Search(
             Ascent(inference, space, tol, max_iter, self.line_search, report),
             *start.directions(space),
             ard=checks.choice("ard", self.ard, ["auto", True, False]),
             restarts=checks.integer("n_restarts", self.n_restarts, at_least=0),
-            random=random_generator(self.random_state),
+            random=random,
             baseline=self._baseline,
-            place=lambda problem: problem,
+            place=place,
         )
 
     def _keep(self, inference: Inference, summit: Summit, found: Approximation) -> None:
@@ -192,6 +236,10 @@ class GaussianProcess(Estimator):
         self.inference_ = type(inference).__name__ if entry is None else entry.name
         self.log_marginal_likelihood_ = found.log_marginal_likelihood
         self.jitter_ = found.jitter
+        if inference.sparse:
+            self.inducing_points_ = self.posterior_.points
+        if isinstance(found.state, Stream):
+            self.stream_ = found.state
         self.n_iter_ = max(len(summit.history), 1)
         curves = {"log marginal likelihood": np.array(summit.history), "inference": found.history}
         self.history_ = {name: curve for name, curve in curves.items() if len(curve)}
@@ -205,19 +253,21 @@ class GaussianProcess(Estimator):
             self._warn_unless_converged(outer, "raise max_iter")
 
     def _fit_separately(self, X: Data, columns: Iterable[Array], **options: Any) -> None:
-        settings = self.get_params(deep=False)
-        models = [type(self)(**settings).fit(X, column, **options) for column in columns]
-        self.estimators_ = models
-        self._gather()
+        self._gather([self._twin().fit(X, column, **options) for column in columns])
 
-    def _gather(self) -> None:
-        models = self.estimators_
+    def _twin(self) -> Self:
+        return type(self)(**self.get_params(deep=False))
+
+    def _gather(self, models: list[Self]) -> None:
+        self.estimators_ = models
         self.kernel_ = [model.kernel_ for model in models]
         self.likelihood_ = [model.likelihood_ for model in models]
         self.mean_ = np.array([model.mean_ for model in models])
         self.log_marginal_likelihood_ = sum(model.log_marginal_likelihood_ for model in models)
         self.jitter_ = max(model.jitter_ for model in models)
         self.n_iter_ = max(model.n_iter_ for model in models)
+        if hasattr(models[0], "inducing_points_"):
+            self.inducing_points_ = [model.inducing_points_ for model in models]
         worst = min(models, key=lambda model: model.converged_)
         self.inference_, self.history_ = worst.inference_, worst.history_
         self.status_, self.converged_ = worst.status_, worst.converged_

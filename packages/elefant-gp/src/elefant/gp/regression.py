@@ -32,8 +32,15 @@ class GPRegressor(RegressorMixin, GaussianProcess):
     mean
         ``"zero"``, ``"constant"`` (learnt), a fixed number, or ``"auto"``: constant if
         ``normalize_y``, and otherwise zero.
+    inference
+        A name or an ``Inference``. ``"auto"`` is dense while that is affordable, and sparse beyond
+        that or if ``inducing`` is given.
+    inducing
+        For a sparse method, the inducing points or how many to choose.
     optimize
         Whether to learn the hyperparameters, by the method's own marginal likelihood.
+    optimize_inducing
+        Whether that includes the inducing points. ``"auto"`` moves them if ``inducing`` is given.
     max_iter, tol, line_search
         The search's limit on iterations, the gradient at which it stops, and its line search.
     normalize_y
@@ -57,7 +64,9 @@ class GPRegressor(RegressorMixin, GaussianProcess):
         likelihood: Any = "gaussian",
         mean: Any = "auto",
         inference: Any = "auto",
+        inducing: Any = None,
         optimize: bool = True,
+        optimize_inducing: Any = "auto",
         max_iter: int = 500,
         tol: float = 1e-2,
         normalize_y: bool = True,
@@ -75,7 +84,9 @@ class GPRegressor(RegressorMixin, GaussianProcess):
         self.likelihood = likelihood
         self.mean = mean
         self.inference = inference
+        self.inducing = inducing
         self.optimize = optimize
+        self.optimize_inducing = optimize_inducing
         self.max_iter = max_iter
         self.tol = tol
         self.normalize_y = normalize_y
@@ -103,19 +114,33 @@ class GPRegressor(RegressorMixin, GaussianProcess):
             self._observed = values.copy()
         return self
 
-    def partial_fit(self, X: object, y: object, noise: object = None) -> Self:
-        """Add rows to an exact fit in O(n²) each, keeping its hyperparameters; or ``fit``."""
-        if not self.__sklearn_is_fitted__():
+    def partial_fit(
+        self, X: object, y: object, noise: object = None, *, total_rows: int | None = None
+    ) -> Self:
+        """Learn from more rows.
+
+        With ``inference="stochastic"`` this is one pass of minibatch steps, and ``total_rows`` is
+        the size of the whole data set: by default, the rows seen so far. Otherwise the first call
+        is ``fit``, and later ones add rows to an exact fit in O(n²) each, keeping its
+        hyperparameters.
+        """
+        fitted = self.__sklearn_is_fitted__()
+        streams = hasattr(self, "stream_") or self._streams()
+        if not (fitted or streams):
             return self.fit(X, y, noise)
-        rows = self._rows(X)
+        rows = self._rows(X) if fitted else self._training_rows(X)
         values = self._check_targets(y, rows.shape[0], several=True)
-        if values.shape[1:] != np.shape(self.mean_):
+        if fitted and values.shape[1:] != np.shape(self.mean_):
             expected = (len(values), *np.shape(self.mean_))
             raise ValueError(f"y has shape {values.shape}, but the fitted targets need {expected}")
-        if hasattr(self, "estimators_"):
-            for model, column in zip(self.estimators_, values.T, strict=True):
-                model.partial_fit(rows, column, noise)
-            self._gather()
+        if hasattr(self, "estimators_") or (values.ndim == 2 and streams):
+            models = getattr(self, "estimators_", None) or [self._twin() for _ in values.T]
+            for model, column in zip(models, values.T, strict=True):
+                model.partial_fit(rows, column, noise, total_rows=total_rows)
+            self._gather(models)
+        elif streams:
+            targets = self._targets(values, self.noise if noise is None else noise)
+            self._fit_chunk(rows, targets, total_rows)
         else:
             self._add_rows(rows, values, noise)
         return self
@@ -173,9 +198,6 @@ class GPRegressor(RegressorMixin, GaussianProcess):
         tags.target_tags.multi_output = True
         return tags
 
-    def _automatic_inference(self, targets: Targets) -> str:
-        return "exact" if type(targets.likelihood) is Gaussian else "kl-covariance"
-
     def _baseline(self, problem: Problem) -> float:
         return -len(problem) * float(np.log(2 * np.pi * problem.y.var() + 1e-300) + 1) / 2
 
@@ -208,7 +230,7 @@ class GPRegressor(RegressorMixin, GaussianProcess):
         given = isinstance(self.kernel, Kernel) and noise is not None
         if self.optimize or not (given or not self.normalize_y):
             return False
-        return type(self._resolve_inference(self._targets(y, noise))) is Exact
+        return type(self._resolve_inference(self._targets(y[:, 0], noise))) is Exact
 
     def _likelihood_of(self, count: int, noise: object) -> Any:
         """The likelihood of new rows."""

@@ -6,6 +6,8 @@ PUBLIC = {
     "model": {
         "gp-regressor": "GPRegressor",
         "gp-classifier": "GPClassifier",
+        "heteroscedastic-gp": "HeteroscedasticGPRegressor",
+        "transductive-gp": "TransductiveGPClassifier",
     },
     "likelihood": {
         "gaussian": "Gaussian",
@@ -27,6 +29,10 @@ PUBLIC = {
         "kl-cholesky": "KLCholesky",
         "kl-diagonal": "KLDiagonal",
         "kl-dual": "KLDual",
+        "fitc": "FITC",
+        "fitc-laplace": "FITCLaplace",
+        "variational": "Variational",
+        "stochastic": "Stochastic",
     },
 }
 PARTS = {
@@ -34,6 +40,8 @@ PARTS = {
     "gp-low-rank-posterior": "posteriors.low_rank:LowRankPosterior",
     "gp-diagonal-posterior": "posteriors.diagonal:DiagonalPosterior",
     "gp-softmax-posterior": "posteriors.softmax:SoftmaxPosterior",
+    "gp-inducing-posterior": "posteriors.inducing:InducingPosterior",
+    "gp-stream": "inference.stochastic:Stream",
 }
 
 

@@ -12,7 +12,7 @@ from elefant.core import checks
 from elefant.core.checks import Array
 from elefant.gp import blas
 from elefant.gp.inference.base import Iterative, Limits, run_lbfgs
-from elefant.gp.inference.mode import Mode, Newton, condition_at, single_mode
+from elefant.gp.inference.mode import Mode, Newton, by_kernel, condition_at, single_mode
 from elefant.gp.inference.softmax_laplace import softmax_laplace, softmax_local
 from elefant.gp.likelihoods.base import Likelihood
 from elefant.gp.priors.base import Prior, Sites
@@ -51,10 +51,12 @@ class Laplace(Iterative):
         limits = self.limits(problem)
         if problem.likelihood.task == "multiclass":
             dense = DensePrior(problem, problem.kernel.bind(problem.X))
-            search = Newton(dense.multiply, partial(softmax_local, problem), 2 * len(problem) + 20)
+            search = Newton(
+                by_kernel(dense.multiply), partial(softmax_local, problem), 2 * len(problem) + 20
+            )
             shape = (len(problem), len(problem.mean))
             if newton:
-                return softmax_laplace(dense, search, search.find(shape, limits, start))
+                return softmax_laplace(dense, search, search.find(dense, limits, start))
             mode = self._quasi_newton(dense, lambda g: search.local(g)[:2], shape, limits, start)
             return softmax_laplace(dense, search, mode)
         prior = self.prior(problem)

@@ -40,23 +40,38 @@ class Mode(NamedTuple):
     history: Array
 
 
+def by_kernel(multiply: Callable[[Array], Array]) -> Callable[[Array], Solution]:
+    """The preconditioner K, from the product with it."""
+    return lambda residual: Solution(residual, multiply(residual))
+
+
 @dataclass
 class Newton:
-    """``direct(g, r)`` solves for a step once ``budget`` products have not."""
+    """Newton's method on ``local``.
 
-    multiply: Callable[[Array], Array]
+    Attributes
+    ----------
+    precondition
+        From r, a pair a and g = K·a with g near (K⁻¹ + W)⁻¹r.
+    direct
+        ``direct(g, r)`` solves for a step once ``budget`` iterations have not.
+    """
+
+    precondition: Callable[[Array], Solution]
     local: Callable[[Array], Local]
     budget: int
     direct: Callable[[Array, Array], Solution] | None = None
+    report: Callable[..., None] | None = None
 
-    def find(self, shape: tuple[int, ...], limits: Limits, start: Mode | None = None) -> Mode:
+    def find(self, prior: Prior, limits: Limits, start: Mode | None = None) -> Mode:
         """Iterate from 0, or from the mode for a nearby K if that is better."""
-        weights, offsets = np.zeros(shape), np.zeros(shape)
+        zeros = np.zeros((len(prior.problem), *np.shape(prior.problem.mean)))
+        starts = [(zeros, zeros), *([] if start is None else [self._carry_over(prior, start)])]
+        return self.resume(*max(starts, key=lambda pair: self._objective(*pair)[0]), limits)
+
+    def resume(self, weights: Array, offsets: Array, limits: Limits) -> Mode:
+        """Iterate from a and g = K·a."""
         value, local = self._objective(weights, offsets)
-        if start is not None:
-            carried = self._carry_over(start)
-            if (there := self._objective(*carried))[0] > value:
-                (weights, offsets), (value, local) = carried, there
         history, status, decrement = [], Status.ITERATION_LIMIT, math.inf
         for _ in range(limits.max_iter):
             residual = local.gradient - weights
@@ -70,6 +85,8 @@ class Newton:
                     (weights, offsets), (value, local) = trial, there
                     break
             history.append(value)
+            if self.report:
+                self.report(1, objective=-value)
             # The step after a small one would be far smaller still.
             if decrement <= limits.tol / 100 or length < 1e-9:
                 status = Status.OPTIMAL if decrement <= max(limits.tol, 1e-6) else Status.STALLED
@@ -90,9 +107,9 @@ class Newton:
         local = self.local(offsets)
         return local.value - blas.dot(weights, offsets) / 2, local
 
-    def _carry_over(self, old: Mode) -> tuple[Array, Array]:
+    def _carry_over(self, prior: Prior, old: Mode) -> tuple[Array, Array]:
         """A Newton step under this K, with ℓ expanded at the old mode."""
-        local, offsets = self.local(old.offsets), self.multiply(old.weights)
+        local, offsets = self.local(old.offsets), prior.multiply(old.weights)
         residual = local.gradient - local.curvature(offsets - old.offsets) - old.weights
         step = self.solve(old.offsets, local, residual, 1e-2)
         return old.weights + step.weights, offsets + step.offsets
@@ -101,10 +118,10 @@ class Newton:
         self, curvature: Callable[[Array], Array], residual: Array, accuracy: float
     ) -> tuple[Solution, bool]:
         weights, offsets = np.zeros_like(residual), np.zeros_like(residual)
-        search, image = residual, self.multiply(residual)
+        search, image, _ = self.precondition(residual)
         square, gained = blas.dot(residual, image), 0.0
         for count in range(self.budget):
-            # The first is at least what remains to be gained, as W is positive.
+            # The first is about what remains to be gained, or more.
             if square <= accuracy**2 * gained or square <= 0:
                 return Solution(weights, offsets), True
             pushed = search + curvature(image)
@@ -116,9 +133,9 @@ class Newton:
             weights += length * search
             offsets += length * image
             residual = residual - length * pushed
-            smoothed = self.multiply(residual)
+            rough, smoothed, _ = self.precondition(residual)
             previous, square = square, blas.dot(residual, smoothed)
-            search = residual + square / previous * search
+            search = rough + square / previous * search
             image = smoothed + square / previous * image
         return Solution(weights, offsets), False
 
@@ -134,8 +151,8 @@ def single_mode(prior: Prior, limits: Limits, start: Mode | None = None) -> Mode
     def direct(offsets: Array, residual: Array) -> Solution:
         return condition_at(prior, offsets, lambda precision: Sites(precision, residual)).solution
 
-    newton = Newton(prior.multiply, local, prior.products_per_factorisation, direct)
-    return newton.find(problem.y.shape, limits, start)
+    newton = Newton(by_kernel(prior.multiply), local, prior.products_per_factorisation, direct)
+    return newton.find(prior, limits, start)
 
 
 def condition_at(

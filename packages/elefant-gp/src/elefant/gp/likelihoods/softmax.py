@@ -11,6 +11,8 @@ from elefant.core.checks import Array
 from elefant.gp.likelihoods.base import Likelihood
 from elefant.gp.native import native
 
+TRAINING_DRAWS = 512
+
 
 class Averages(NamedTuple):
     """The means of π = softmax(f), of π(1 - π), and of log Σ exp(f)."""
@@ -47,16 +49,23 @@ class Softmax(Likelihood):
 
 def normalise(f: Array) -> tuple[Array, Array]:
     """log Σ exp(f) and softmax(f), for each row."""
-    largest = f.max(axis=1, keepdims=True)
-    shares = np.exp(f - largest)
-    total = np.einsum("ij->i", shares)[:, None]
-    shares /= total
-    return (largest + np.log(total))[:, 0], shares
+    count, classes = f.shape
+    normalisers, shares = np.empty(count), np.empty(f.shape)
+    native.call("normalise_rows", np.ascontiguousarray(f), count, classes, normalisers, shares)
+    return normalisers, shares
 
 
-def curvature_product(shares: Array, directions: Array) -> Array:
-    """(diag π - ππᵀ) times each row's direction."""
-    return np.asarray(shares * (directions - np.einsum("ij,ij->i", shares, directions)[:, None]))
+def curvature_product(
+    shares: Array, directions: Array, out: Array | None = None, factor: float = 1.0
+) -> Array:
+    """Add ``factor``·(diag π - ππᵀ) times each row's direction, or times one for all rows."""
+    count, classes = shares.shape
+    out = np.zeros(shares.shape) if out is None else out
+    if out.shape != shares.shape or directions.shape not in {shares.shape, (classes,)}:
+        raise ValueError(f"the shapes {shares.shape} and {directions.shape} do not fit")
+    stride, directions = classes * (directions.ndim - 1), np.ascontiguousarray(directions)
+    native.call("add_softmax_curvature", shares, directions, stride, count, classes, factor, out)
+    return out
 
 
 @functools.lru_cache(maxsize=8)
@@ -83,3 +92,14 @@ def average_softmax(means: Array, roots: Array, draws: Array) -> Averages:
         *(np.empty(24 * classes), *out),
     )
     return out
+
+
+def expected_log_softmax(
+    labels: Array, means: Array, variances: Array
+) -> tuple[Array, Array, Array]:
+    """E log p(label | f) for independent normal f, with its slopes by mean and by variance."""
+    draws = normal_draws(means.shape[1], TRAINING_DRAWS)
+    shares, curvatures, normalisers = average_softmax(means, np.sqrt(variances), draws)
+    own = np.arange(len(labels)), labels
+    shares[own] -= 1
+    return means[own] - normalisers, -shares, -curvatures / 2

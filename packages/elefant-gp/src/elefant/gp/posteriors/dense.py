@@ -74,7 +74,7 @@ class DensePosterior(Posterior):
         result = type(self).__new__(type(self))
         vars(result).update(
             vars(self),
-            points=_stacked(self.points, X),
+            points=stacked(self.points, X),
             weights=np.concatenate([self.weights - blas.product(regression, added), added]),
             noise=np.concatenate([self.noise, noise + jitter]),
         )
@@ -87,7 +87,8 @@ class DensePosterior(Posterior):
         return []
 
 
-def _stacked(first: Data, second: Data) -> Data:
+def stacked(first: Data, second: Data) -> Data:
+    """One data set's rows, and then another's."""
     if not (is_sparse(first) or is_sparse(second)):
         return np.concatenate([first, second])
     from scipy.sparse import csr_array, vstack

@@ -38,6 +38,7 @@ class Basis:
         self.inverse = inverse
         self.jitter = jitter
         self.jitter_share = 0.0
+        self.points: Data = None
 
     @classmethod
     def of(cls, kernel: Kernel, points: Data, jitter: float | None, share: float = JITTER) -> Self:
@@ -51,6 +52,7 @@ class Basis:
 
         first = share * scale if jitter is None else jitter
         basis = cls(bound, *triangles.with_jitter(attempt, first, scale, kernel))
+        basis.points = points
         if basis.jitter != jitter:
             basis.jitter_share = basis.jitter / scale / len(bound)
         return basis
@@ -90,9 +92,24 @@ class Basis:
 
         ``moments`` is D·Aᵀ, for the derivative D by the features. Its lower triangle is read.
         """
-        weights = self.unwhiten(self.unwhiten(triangles.symmetric(moments)).T) * -0.5
-        triangles.add_to_diagonal(weights, self.jitter_share * np.trace(weights))
-        _, theta, by_points = self.bound.gradients(self.bound, weights, inputs=moving)
-        if by_points is not None:
-            by_points = 2 * by_points + of_rows[len(theta) :].reshape(by_points.shape)
-        return theta + of_rows[: len(theta)], by_points
+        whole = triangles.symmetric(moments)
+        by_points = self.point_gradient(of_rows, whole) if moving else None
+        return self.theta_gradient(of_rows, whole), by_points
+
+    def theta_gradient(self, of_rows: Array, moments: Array) -> Array:
+        """The first part of ``finish_gradients``, for symmetric moments."""
+        weights = self._by_own_matrix(moments)
+        theta = self.bound.gradients(self.bound, weights, symmetric=True).theta
+        return np.asarray(of_rows[: len(theta)] + theta / 2)
+
+    def point_gradient(self, of_rows: Array, moments: Array) -> Array:
+        """The second part. If the moments are not symmetric, z turns with the points' span."""
+        weights = self._by_own_matrix(moments)
+        _, theta, by_points = self.bound.gradients(self.bound, weights, inputs=True)
+        assert by_points is not None
+        return np.asarray(of_rows[len(theta) :].reshape(by_points.shape) + by_points)
+
+    def _by_own_matrix(self, moments: Array) -> Array:
+        """Twice the derivative by Kzz."""
+        weights = -blas.multiply(self.inverse, self.unwhiten(moments), right=True)
+        return triangles.add_to_diagonal(weights, self.jitter_share * np.trace(weights))

@@ -26,10 +26,11 @@ SHARES = 4
 
 
 def row_blocks(count: int, rank: int) -> list[slice]:
-    """Equal blocks of rows, in a number that suits the shares."""
+    """Equal blocks of rows, and if several, an even number of them."""
     blocks = -(-count // max(BLOCK_VALUES // max(rank, 1), 256))
-    blocks += -blocks % (SHARES if blocks > 2 else 1)
-    return spans(count, max(-(-count // max(blocks, 1)), 1))
+    blocks += -blocks % (2 if blocks > 1 else 1)
+    # Even a holder of no rows must report its sums.
+    return spans(count, -(-count // blocks)) if count else [slice(0, 0)]
 
 
 def sum_blocks(function: Callable[[slice], tuple[Any, ...]], blocks: list[slice]) -> list[Any]:

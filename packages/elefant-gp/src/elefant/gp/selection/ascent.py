@@ -41,7 +41,9 @@ class Coordinates:
     The entries that ``tied`` marks move as one.
     """
 
-    def __init__(self, space: Space, problem: Problem, tied: Array | None = None) -> None:
+    def __init__(
+        self, space: Space, problem: Problem, tied: Array | None, *, by_curvature: bool = True
+    ) -> None:
         self.space, self.problem = space, problem
         self.start = space.pack(problem)
         self.entries = np.flatnonzero(space.free)
@@ -49,7 +51,8 @@ class Coordinates:
         distinct, self.groups = np.unique(labels, return_inverse=True)
         self.count = len(distinct)
         units = np.ones(len(self.start))
-        units[space.named("likelihood__noise")] = min(np.sqrt(50 / len(problem)), 1)
+        if by_curvature:
+            units[space.named("likelihood__noise")] = min(np.sqrt(50 / len(problem)), 1)
         units[space.named("mean")] = np.sqrt(problem.kernel.diag(problem.X[:200]).mean()) or 1
         self.units = units[self.entries]
         self.point_units = np.zeros(0)

@@ -5,14 +5,16 @@ first scanned and learnt together, and then separately if the evidence supports 
 """
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from elefant.core.checks import Array
+from elefant.gp.inference.stochastic import Stochastic
 from elefant.gp.problem import Problem
+from elefant.gp.selection.adam import follow, schedule
 from elefant.gp.selection.ascent import Ascent, Summit
 
 # Up to this many rows are searched directly.
@@ -20,12 +22,14 @@ DIRECT_ROWS = 1000
 FEWEST_PILOT_ROWS = 400
 # A sample that beats a model without a kernel by fewer nats than this has found nothing.
 LEAST_EVIDENCE = 5.0
-# A sample may not move a width's logarithm below its tied value by more than this: the full data
-# might need the feature, and its gradient vanishes with it.
-PILOT_REACH = 7.0
+# How far the first sample, and a larger one, may move the logarithm of a width. The full data
+# might need a feature that a sample drops, and its gradient vanishes with it.
+PILOT_REACH, LATER_REACH = 7.0, 1.0
 SHRINKINGS = (1.0, 0.25, 4.0, 16.0, 64.0)
 QUIET = 3e-3
 MOST_SEPARATE_WIDTHS = 128
+# With this many rows for each, widths are separated without a test.
+PLENTY = 50
 RESTART_REACH = 3.0
 
 
@@ -61,6 +65,10 @@ class Search:
         first = self.ascent.space.shifted(replace(problem, final=False, moves_inducing=False), 0)
         if self.ascent.max_iter == 0:
             return Summit(self.place(first), -np.inf)
+        if isinstance(self.ascent.inference, Stochastic):
+            guess = self.first_guess(first, problem.moves_inducing)
+            batches = schedule(self.ascent.inference, problem, self.ascent.max_iter, self.random)
+            return self.follow(Summit(guess, -np.inf), batches, len(problem))
         best, separate = self._staged(first)
         tied = None if separate else self._tied
         for _ in range(self.restarts):
@@ -74,6 +82,20 @@ class Search:
             moving = replace(best, problem=replace(best.problem, moves_inducing=True))
             best = self.ascent.climb(moving, tied)
         return best
+
+    def first_guess(self, problem: Problem, moves_inducing: bool) -> Problem:
+        """Where minibatch steps start: at what a dense method makes of a few rows."""
+        several = problem.likelihood.task == "multiclass"
+        sampler = replace(self, ard=False) if several else self
+        problem = replace(problem, final=False, moves_inducing=False)
+        piloted = sampler.pilot(problem, min(len(problem), FEWEST_PILOT_ROWS))
+        start = problem if piloted is None else piloted[0]
+        return replace(self.place(start), moves_inducing=moves_inducing)
+
+    def follow(self, start: Summit, batches: Iterable[tuple[Array, float]], rows: float) -> Summit:
+        """Minibatch steps, for data that have so many rows in all."""
+        separate = rows >= PLENTY * self._tied.sum() if self.ard == "auto" else self.ard
+        return follow(self.ascent, start, None if separate else self._tied, batches, rows)
 
     @property
     def _tied(self) -> Array:
@@ -100,18 +122,21 @@ class Search:
             piloted = self.pilot(problem, rows)
         few = count <= MOST_SEPARATE_WIDTHS
         if piloted is not None:
-            plenty = self.ard == "auto" and few and len(problem) >= 50 * count
+            plenty = self.ard == "auto" and few and len(problem) >= PLENTY * count
             separate = piloted[1] or plenty
             start = Summit(place(piloted[0]), -np.inf)
+            ascent = self._restrained(start.problem, LATER_REACH) if is_pilot else ascent
             return ascent.climb(start, None if separate else self._tied), separate
         starts = self._starts(place(problem))
+        if is_pilot and not count:
+            ascent = self._restrained(problem, PILOT_REACH)
         best = max((ascent.climb(start, self._tied) for start in starts), key=_value)
         if sparse and (moved := ascent.visit(place(best.problem))).value > best.value:
             best = ascent.climb(replace(moved, history=best.history), self._tied)
         affordable = few and 2 * count <= len(problem)
         if count < 2 or not (affordable if self.ard == "auto" else self.ard):
             return best, False
-        freed = (self._restrained(best.problem) if is_pilot else ascent).climb(best)
+        freed = (self._restrained(best.problem, PILOT_REACH) if is_pilot else ascent).climb(best)
         # Akaike's criterion: each further parameter must gain one nat.
         worthwhile = self.ard != "auto" or freed.value - best.value > count - 1
         return (freed, True) if worthwhile else (best, False)
@@ -133,15 +158,12 @@ class Search:
             for level in quieter
         ]
 
-    def _restrained(self, problem: Problem) -> Ascent:
+    def _restrained(self, problem: Problem, reach: float) -> Ascent:
+        """The ascent, with the kernel's shape held near this problem's."""
         space = copy.copy(self.ascent.space)
-        values = space.pack(problem)
-        floor, ceiling = (
-            values - PILOT_REACH * abs(self.widths) / 2,
-            values + PILOT_REACH * abs(self.widths) / 2,
-        )
-        space.lower = np.where(self.widths > 0, np.maximum(space.lower, floor), space.lower)
-        space.upper = np.where(self.widths < 0, np.minimum(space.upper, ceiling), space.upper)
+        shaping = np.array([name.startswith("kernel") for name in space.names]) & ~space.named("factor")
+        values, room = space.pack(problem), np.where(shaping & ~space.signed, reach, np.inf)
+        space.lower, space.upper = np.maximum(space.lower, values - room), np.minimum(space.upper, values + room)
         return replace(self.ascent, space=space)
 
 

@@ -35,10 +35,10 @@ class Space:
         own_names = [f"likelihood__{name}" for name in problem.likelihood.theta_names]
         self.names = [*kernel_names, *own_names, *["mean"] * np.size(problem.mean)]
         self._cuts = np.cumsum([len(kernel_names), len(own_names)])
-        self._signed = np.array([_is_signed(problem, name) for name in self.names])
+        self.signed = np.array([_is_signed(problem, name) for name in self.names])
         start = self.pack(problem)
-        self.lower = np.where(self._signed, -np.inf, start - REACH)
-        self.upper = np.where(self._signed, np.inf, start + REACH)
+        self.lower = np.where(self.signed, -np.inf, start - REACH)
+        self.upper = np.where(self.signed, np.inf, start + REACH)
         self.widen("likelihood__noise", start, np.log(least_noise), None)
         self.widen("likelihood__df", start, *np.log(DEGREES_OF_FREEDOM))
         self.free = ~self.named("mean") | learns_mean
@@ -90,7 +90,7 @@ class Space:
             self.free &= ~self._find("fixed", name)
         for name, pair in (bounds or {}).items():
             entries, limits = self._find("bounds", name), checks.floats(f"bounds[{name!r}]", pair)
-            logarithmic = not self._signed[entries].all()
+            logarithmic = not self.signed[entries].all()
             valid = limits.shape == (2,) and limits[0] <= limits[1]
             if not valid or (logarithmic and (limits[0] < 0 or limits[1] == 0)):
                 kind = "not negative" if logarithmic else "numbers"

@@ -54,12 +54,19 @@ def starting_kernel(given: Any, X: Data, variance: float, learns: bool) -> Start
         raise ValueError(f"{kernel!r} gives the variance {own} on these data; scale the columns")
     ratio = variance / (own or variance)
     if isinstance(given, str | Named):
-        width = getattr(kernel, "stretched_by", None)
-        chosen = width is not None and width[0] in getattr(given, "parameters", ())
-        return StartingKernel(ScaledKernel(ratio, kernel), None if chosen else width, 0.0)
+        scaled = ScaledKernel(ratio, kernel)
+        return StartingKernel(scaled, learnt_width(given, scaled), 0.0)
     if learns and not _has_factor(kernel):
         kernel = ScaledKernel(1.0, kernel)
     return StartingKernel(kernel, None, float(np.log(ratio)))
+
+
+def learnt_width(given: Any, scaled: Any) -> tuple[str, float] | None:
+    """``StartingKernel.width`` for what the user gave, and the kernel that was made from it."""
+    if not isinstance(given, str | Named):
+        return None
+    width = getattr(scaled.kernel, "stretched_by", None)
+    return None if width is None or width[0] in getattr(given, "parameters", ()) else width
 
 
 def _has_factor(kernel: Kernel) -> bool:

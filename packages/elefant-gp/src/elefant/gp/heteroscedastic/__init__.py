@@ -1,0 +1,1 @@
+"""Regression whose noise depends on the input (Le, Smola and Canu, 2005)."""

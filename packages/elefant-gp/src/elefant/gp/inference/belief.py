@@ -1,0 +1,166 @@
+"""An explicit Gaussian over inducing values, and the evidence lower bound of some rows under it.
+
+Hensman, Fusi and Lawrence, "Gaussian processes for big data" (2013). Each of C latent functions
+has its own Gaussian, over the whitened values z of a ``Basis``.
+"""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from elefant.core.checks import Array
+from elefant.gp import blas, triangles
+from elefant.gp.likelihoods.softmax import expected_log_softmax
+from elefant.gp.posteriors.inducing import InducingPosterior
+from elefant.gp.priors.basis import Basis
+from elefant.gp.priors.features import row_blocks, sum_blocks, weighted_square
+from elefant.gp.problem import Problem, Slopes
+
+
+class Pull(NamedTuple):
+    """What the data add to the prior's natural parameters: C x m x m and C x m."""
+
+    precision: Array
+    shift: Array
+
+    def mixed(self, keep: float, other: "Pull", take: float) -> "Pull":
+        """``keep`` times this, plus ``take`` times the other."""
+        return Pull(
+            *(keep * mine + take * theirs for mine, theirs in zip(self, other, strict=True))
+        )
+
+    def scaled(self, factor: float) -> "Pull":
+        """That of ``factor`` times as many rows."""
+        return Pull(factor * self.precision, factor * self.shift)
+
+    def carried(self, old: Basis, new: Basis) -> "Pull":
+        """The same function of the values at the old points, in another basis."""
+        cross = new.bound.bind(old.points).against(new.bound)
+        blas.multiply(old.inverse, triangles.add_to_diagonal(cross, new.jitter))
+        change = blas.multiply(new.inverse, cross, transposed=True, right=True)
+        precisions = [blas.product(change.T, blas.product(part, change)) for part in self.precision]
+        return Pull(np.array(precisions), blas.product(self.shift, change))
+
+
+class Review(NamedTuple):
+    """A belief's bound, the pull after a natural-gradient step of length 1, and the gradient."""
+
+    bound: float
+    target: Pull
+    slopes: Slopes | None
+
+
+class Belief:
+    """The prior times a pull. Raises ``NotPositiveDefiniteError`` if that is improper.
+
+    Attributes
+    ----------
+    means, roots
+        C x m, and for each function the lower triangle T whose TᵀT is its covariance.
+    """
+
+    def __init__(self, basis: Basis, pull: Pull) -> None:
+        self.basis = basis
+        inner = (triangles.add_to_diagonal(part.copy(), 1) for part in pull.precision)
+        self.roots = np.array([triangles.inverse_factor(part) for part in inner])
+        self.means = np.array(list(map(triangles.apply_inverse, self.roots, pull.shift)))
+        if len(self.means) > 1:
+            # A softmax ignores what the classes share, which steps would be slow to remove.
+            common = self.means.mean(axis=0)
+            self.means -= common
+            pull = Pull(
+                pull.precision, pull.shift - common - np.einsum("cij,j->ci", pull.precision, common)
+            )
+        self.pull = pull
+
+    def divergence(self) -> float:
+        """From the prior."""
+        squares = blas.dot(self.roots, self.roots) + blas.dot(self.means, self.means)
+        return (squares - self.means.size - sum(map(triangles.log_determinant, self.roots))) / 2
+
+    def expected_gain(self, target: Pull) -> float:
+        """About what a whole step to ``target`` would add to the bound."""
+        step, gain = target.mixed(1.0, self.pull, -1.0), 0.0
+        for root, mean, precision, shift in zip(self.roots, self.means, *step, strict=True):
+            by_mean = blas.multiply(root, shift - blas.product(precision, mean))
+            blas.multiply(root, blas.multiply(root, precision), transposed=True, right=True)
+            gain += blas.dot(by_mean, by_mean) / 2 + blas.dot(precision, precision) / 4
+        return gain
+
+    def review(
+        self, problem: Problem, weight: float = 1.0, *, slopes: bool = False, at_mean: bool = False
+    ) -> Review:
+        """One pass over the rows, each of which counts ``weight`` times.
+
+        The gradient holds fixed the belief about the values at the present points, not about z.
+        ``at_mean`` aims at the mode instead, which is safer while the belief is vague.
+        """
+        left = self._by_cross if slopes else None
+        blocks = row_blocks(len(problem), len(self.basis))
+        sums = sum_blocks(lambda rows: self._block(problem.take(rows), left, at_mean), blocks)
+        expected, squares, pushed, *rest = (weight * problem.total(part) for part in sums)
+        squares = np.array([triangles.symmetric(part) for part in squares])
+        target = Pull(squares, pushed + np.einsum("cij,cj->ci", squares, self.means))
+        gradient = self._slopes(problem, squares, pushed, *rest) if slopes else None
+        return Review(expected - self.divergence(), target, gradient)
+
+    def posterior(self, problem: Problem) -> InducingPosterior:
+        """The predictor."""
+        means = self.means.T if np.ndim(problem.mean) else self.means[0]
+        return InducingPosterior(problem, self.basis, means, self.roots)
+
+    @cached_property
+    def _reductions(self) -> list[Array]:
+        """I - Σ for each function."""
+        covariances = (triangles.symmetric(triangles.square(root.copy())) for root in self.roots)
+        return [triangles.add_to_diagonal(-covariance, 1) for covariance in covariances]
+
+    @cached_property
+    def _by_cross(self) -> tuple[Array, list[Array]]:
+        """The derivative by the features is meansᵀ·slope + Σ_c (I - Σ_c)·A·W_c."""
+        return self.basis.unwhiten(self.means.T), list(map(self.basis.unwhiten, self._reductions))
+
+    def _block(self, problem: Problem, left: Any, at_mean: bool) -> tuple[Any, ...]:
+        bound, features, residual = self.basis.project(problem.X)
+        means = blas.product(self.means, features) + np.reshape(problem.mean, (-1, 1))
+        spreads = [blas.column_squares(blas.multiply(T, features.copy())) for T in self.roots]
+        variances, likelihood = residual + np.array(spreads), problem.likelihood
+        if likelihood.task == "multiclass":
+            expected, by_mean, by_variance = expected_log_softmax(problem.y, means.T, variances.T)
+        else:
+            rows = likelihood.expected(problem.y, means[0], variances[0])
+            if at_mean:
+                rows[1] = likelihood.derivatives(problem.y, means[0])[1]
+                rows[2] = likelihood.safe_curvature(problem.y, means[0]) / -2
+            expected, by_mean, by_variance = rows[..., None]
+        precisions = -2 * by_variance.T
+        squares = np.array([weighted_square(features, precision) for precision in precisions])
+        sums = (expected.sum(), squares, blas.product(by_mean.T, features.T))
+        if left is None:
+            return sums
+        by_cross = blas.product(left[0], by_mean.T)
+        for reduction, precision in zip(left[1], precisions, strict=True):
+            blas.product(reduction, features * precision, by_cross, keep=1)
+        moving = problem.moves_inducing
+        of_rows = self.basis.row_gradients(bound, by_cross, by_variance.sum(axis=1), moving)
+        own = likelihood.expected_gradient(problem.y, means[0], variances[0])
+        return *sums, of_rows, own, by_mean.sum(axis=0)
+
+    def _slopes(
+        self,
+        problem: Problem,
+        squares: Array,
+        pushed: Array,
+        of_rows: Array,
+        own: Array,
+        by_mean: Array,
+    ) -> Slopes:
+        # D·Aᵀ, for the derivative D by the features; and what holding the values fixed adds.
+        moments = blas.product(self.means.T, pushed)
+        for reduction, square in zip(self._reductions, squares, strict=True):
+            blas.product(reduction, square, moments, keep=1)
+        held = sum(self._reductions) - squares.sum(axis=0) - blas.product(self.means.T, self.means)
+        by_kernel = self.basis.theta_gradient(of_rows, moments + moments.T + held)
+        by_points = self.basis.point_gradient(of_rows, moments) if problem.moves_inducing else None
+        return Slopes(by_kernel, own, by_mean.reshape(np.shape(problem.mean)), by_points)

@@ -1,0 +1,197 @@
+"""Stochastic variational inference: natural-gradient steps on minibatches of the rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from elefant.core import Component, Status, checks
+from elefant.core.checks import Array
+from elefant.core.threads import single_threaded_blas
+from elefant.gp.inference.base import Inference
+from elefant.gp.inference.belief import Belief, Pull, Review
+from elefant.gp.inference.sparse import quickest_dense
+from elefant.gp.likelihoods.base import Likelihood
+from elefant.gp.likelihoods.noise import Gaussian
+from elefant.gp.priors.basis import Basis
+from elefant.gp.problem import Approximation, Problem
+from elefant.gp.triangles import NotPositiveDefiniteError
+
+# More than the other methods', as a belief is carried from basis to basis.
+JITTER = 1e-7
+# Minibatch steps before the first full pass, if no search has taken any.
+FIRST_STEPS = 20
+# Steps towards the mode, before expectations and gradients mean anything.
+WARM_UP = 5
+# Full passes stop when they would gain less than (rows / this)³ nats.
+ROWS_FOR_A_NAT = 5e4
+
+
+class Stream(Component):
+    """All that minibatch training remembers.
+
+    Attributes
+    ----------
+    precision, shift
+        The running average of one row's ``Pull``.
+    seen
+        How many rows have gone by, repeats included.
+    updates, momentum, energy
+        Adam's count of steps, and its averages of the gradient and of its square.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        functions, points = np.size(problem.mean), problem.inducing.shape[0]
+        self.precision = np.zeros((functions, points, points))
+        self.shift = np.zeros((functions, points))
+        self.seen = 0
+        self.updates = 0
+        self.momentum: Any = 0.0
+        self.energy: Any = 0.0
+
+    @property
+    def pull(self) -> Pull:
+        """That of one row."""
+        return Pull(self.precision, self.shift)
+
+    def belief(self, basis: Basis, rows: float) -> Belief:
+        """The belief that so many rows would give."""
+        try:
+            return Belief(basis, self.pull.scaled(rows))
+        except NotPositiveDefiniteError:
+            if not np.isfinite(self.precision).all():
+                raise
+        # Outliers bend a heavy-tailed likelihood upwards; their part is dropped.
+        values, vectors = np.linalg.eigh(self.precision)
+        kept = vectors * (values > 0)[:, None]
+        self.precision = (kept * values[:, None]) @ kept.mT
+        self.shift = np.einsum("cik,cjk,cj->ci", kept, kept, self.shift, optimize=True)
+        return Belief(basis, self.pull.scaled(rows))
+
+    def step(self, basis: Basis, batch: Problem, rows: float, least: float = 0.0) -> Review:
+        """Learn from a minibatch of so many rows. A ``least`` step length asks for gradients."""
+        belief = self.belief(basis, rows)
+        early = self.seen < WARM_UP * len(batch)
+        review = belief.review(
+            batch, rows / len(batch), slopes=least > 0 and not early, at_mean=early
+        )
+        self.seen += len(batch)
+        length = len(batch) / self.seen
+        if type(batch.likelihood) is not Gaussian or least:
+            # Early steps were taken from poor beliefs, so they get less than an even share.
+            length = max(2 * length / (1 + length), least)
+        mixed = belief.pull.mixed((1 - length) / rows, review.target, length / rows)
+        self.precision, self.shift = mixed
+        return review
+
+
+class Stochastic(Inference):
+    """Sparse variational inference that sees a minibatch at a time, for any likelihood.
+
+    A fit ends with natural-gradient steps on all the rows, which remove the minibatches' noise.
+
+    Parameters
+    ----------
+    learning_rate
+        The first step of Adam, which learns the hyperparameters.
+    epochs
+        Passes over the rows for that. It takes at least 64 steps, and at most ``max_iter``.
+    max_passes
+        The most steps on all the rows.
+    """
+
+    sparse = True
+
+    def __init__(
+        self,
+        batch_size: int = 1024,
+        learning_rate: float = 0.1,
+        epochs: float = 0.5,
+        max_passes: int = 300,
+    ) -> None:
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.epochs = epochs
+        self.max_passes = max_passes
+
+    def suits(self, likelihood: Likelihood) -> bool:
+        return True
+
+    def pilot(self, likelihood: Likelihood) -> Inference:
+        return quickest_dense(likelihood)
+
+    def batch_rows(self, problem: Problem) -> int:
+        """The size of a minibatch."""
+        return min(checks.integer("batch_size", self.batch_size, at_least=1), len(problem))
+
+    def infer(self, problem: Problem, start: Any = None) -> Approximation:
+        stream, count = start or Stream(problem), len(problem)
+        with single_threaded_blas():
+            basis = basis_of(problem)
+            if not stream.seen and type(problem.likelihood) is not Gaussian:
+                # Evenly spaced rows are as good as random ones, even in sorted data.
+                stride = count // self.batch_rows(problem)
+                for step in range(FIRST_STEPS):
+                    stream.step(basis, problem.take(slice(step % stride, None, stride)), count)
+            belief, status, history = self._finish(problem, stream.belief(basis, count))
+        stream.precision, stream.shift = belief.pull.scaled(1 / count)
+        stream.seen = count
+        return result_of(belief, problem, stream, np.array(history), status)
+
+    def absorb(
+        self, problem: Problem, stream: Stream, batches: Iterable[Array], total_rows: int
+    ) -> Approximation:
+        """Take a step for each minibatch. The bound is estimated from the problem's rows."""
+        with single_threaded_blas():
+            basis = basis_of(problem)
+            for rows in batches:
+                stream.step(basis, problem.take(rows), total_rows)
+            belief = stream.belief(basis, total_rows)
+            sample = problem.take(slice(0, None, len(problem) // self.batch_rows(problem)))
+            bound = belief.review(sample, total_rows / len(sample)).bound
+        return result_of(belief, problem, stream, np.array([bound]))
+
+    def _finish(self, problem: Problem, belief: Belief) -> tuple[Belief, str, list[float]]:
+        enough = max((len(problem) / ROWS_FOR_A_NAT) ** 3, 1e-9)
+        if problem.likelihood.task == "multiclass":
+            # The classes' coupling makes the last thousandth of a nat a row very slow.
+            enough = max(enough, 1e-3 * len(problem))
+        review, length = belief.review(problem), 1.0
+        history = [review.bound]
+        for _ in range(checks.integer("max_passes", self.max_passes, at_least=1) - 1):
+            gain = belief.expected_gain(review.target)
+            if gain <= enough:
+                return belief, Status.OPTIMAL, history
+            if length < (0.02 if problem.likelihood.log_concave else 1e-4):
+                # A sampled or rounded bound stops rising before its gradient vanishes.
+                close = gain <= 1e-3 * len(problem)
+                return belief, Status.OPTIMAL if close else Status.STALLED, history
+            try:
+                moved = Belief(belief.basis, belief.pull.mixed(1 - length, review.target, length))
+            except NotPositiveDefiniteError:
+                length /= 2
+                continue
+            there = moved.review(problem)
+            rise = there.bound - review.bound
+            if rise > 0:
+                belief, review = moved, there
+                history.append(review.bound)
+            length = min(1.2 * length, 1.0) if rise > length * gain / 2 else length / 2
+        return belief, Status.ITERATION_LIMIT, history
+
+
+def basis_of(problem: Problem) -> Basis:
+    """The basis of a problem's inducing points."""
+    return Basis.of(problem.kernel, problem.inducing, problem.jitter, JITTER)
+
+
+def result_of(
+    belief: Belief, problem: Problem, stream: Stream, bounds: Array, status: str = Status.OPTIMAL
+) -> Approximation:
+    """The result for a belief whose bound is the last of ``bounds``."""
+
+    def gradients() -> Any:
+        return belief.review(problem, slopes=True).slopes
+
+    details = (status, len(bounds), belief.basis.jitter, stream, bounds)
+    return Approximation(float(bounds[-1]), gradients, lambda: belief.posterior(problem), *details)

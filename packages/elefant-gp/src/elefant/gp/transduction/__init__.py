@@ -1,0 +1,1 @@
+"""Classification that sees the unlabelled rows (Gärtner, Le, Burton, Smola and Vishwanathan)."""
