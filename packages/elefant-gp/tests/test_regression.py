@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from elefant.core import Kernel, load, memory, save
 from elefant.core.testing import check_model
 from elefant.gp import GPClassifier, GPRegressor, StudentT
+from elefant.gp.selection.search import Search
 from elefant.kernels import GaussKernel, TanhKernel
 
 KERNEL = 4.0 * GaussKernel.from_lengthscale([0.7, 1.4])
@@ -250,8 +251,12 @@ def test_bad_settings_are_named(settings, message):
 
 def test_too_many_rows_are_refused_with_the_alternative(monkeypatch):
     monkeypatch.setattr(memory, "available_memory", lambda: 10**9)
-    with pytest.raises(MemoryError, match=r"GB.*inducing"):
-        as_given(inference="exact").fit(*waves(20_000))
+    monkeypatch.delattr(Search, "run")
+    with pytest.raises(MemoryError, match=r"3.2 GB.*inducing"):
+        GPRegressor(inference="exact").fit(*waves(20_000))
+    X = np.random.default_rng(0).normal(size=(12_000, 20))
+    with pytest.raises(MemoryError, match=r"2.3 GB.*inducing"):
+        GPClassifier(inference="ep").fit(X, X[:, 0] > 0)
 
 
 @pytest.mark.parametrize("inference", ["exact", "laplace", "ep", "kl-covariance"])

@@ -156,6 +156,8 @@ class GaussianProcess(Estimator):
         inference = self._resolve_inference(targets)
         with progress(self.verbose, type(self).__name__) as report:
             problem, search = self._set_up(X, targets, inference, report)
+            if not inference.sparse:
+                inference.check_memory(problem)
             summit = (
                 search.run(problem) if self.optimize else Summit(search.place(problem), -np.inf)
             )
@@ -210,7 +212,8 @@ class GaussianProcess(Estimator):
             moves = moves_inducing(self.optimize_inducing, self.inducing, problem)
             problem = replace(problem, moves_inducing=moves)
         least_noise = LEAST_NOISE * (float(np.var(targets.y)) or targets.variance)
-        space = Space(problem, targets.learns_mean, least_noise, self.bounds, self.fixed)
+        limits = (self.bounds, self.fixed) if self.optimize else (None, None)
+        space = Space(problem, targets.learns_mean, least_noise, *limits)
         tol = checks.number("tol", self.tol, above=0)
         max_iter = checks.integer("max_iter", self.max_iter, at_least=0)
         return problem, Search(

@@ -63,7 +63,9 @@ def tune(
         report(1, log_marginal_likelihood=fit.evidence)
         return fit.evidence
 
-    free = np.array([*(side.tunes_penalty for side in sides), *(side.widths.any() for side in sides)])
+    free = np.array(
+        [*(side.tunes_penalty for side in sides), *(side.widths.any() for side in sides)]
+    )
     # More variable noise needs a wider range of η too, so the penalties also move together.
     directions = [*np.eye(4)[free], *([np.array([1.0, 1, 0, 0])] if free[0] and free[1] else [])]
     best = np.zeros(4)

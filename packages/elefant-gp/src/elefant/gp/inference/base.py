@@ -8,11 +8,13 @@ import numpy as np
 
 from elefant.core import Component, Result, Status, checks
 from elefant.core.checks import Array
+from elefant.core.memory import fits_in_memory, require_memory
 from elefant.core.problems import SmoothFunction
 from elefant.gp.likelihoods.base import Likelihood
 from elefant.gp.priors.base import Conditioned, Prior
-from elefant.gp.priors.low_rank import full_prior
+from elefant.gp.priors.low_rank import full_prior, looks_low_rank
 from elefant.gp.problem import Approximation, Problem, Slopes
+from elefant.gp.triangles import SPARSE_ADVICE
 from elefant.opt import LBFGS
 
 # Within a hyperparameter search, an iteration stops at this multiple of its tolerance.
@@ -41,6 +43,24 @@ class Inference(Component, ABC):
     def prior(self, problem: Problem) -> Prior:
         """The prior that the method conditions."""
         return full_prior(problem)
+
+    def check_memory(self, problem: Problem) -> None:
+        """For a dense method, raise ``MemoryError`` now rather than after a search on a sample."""
+        size = 8 * self.square_arrays(problem) * len(problem) ** 2
+        if fits_in_memory(size):
+            return
+        if not (self.uses_low_rank(problem) and looks_low_rank(problem.kernel.bind(problem.X))):
+            require_memory(size, f"a dense Gaussian process on {len(problem)} rows", SPARSE_ADVICE)
+
+    def square_arrays(self, problem: Problem) -> int:
+        """How many n x n arrays the method holds at once."""
+        if problem.likelihood.task == "multiclass":
+            return len(problem.mean) + 6
+        return 2 if problem.likelihood.log_concave else 6
+
+    def uses_low_rank(self, problem: Problem) -> bool:
+        """Whether it does without those if the kernel matrix has a low rank."""
+        return problem.likelihood.task != "multiclass"
 
     def pilot(self, likelihood: Likelihood) -> "Inference":
         """The method that finds starting hyperparameters on a small sample of the rows."""

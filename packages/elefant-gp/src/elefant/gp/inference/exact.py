@@ -21,6 +21,12 @@ LEAST_NOISE = 1e-20
 class Exact(Inference):
     """The closed form, by one Cholesky factorisation."""
 
+    def square_arrays(self, problem: Problem) -> int:
+        return 1
+
+    def uses_low_rank(self, problem: Problem) -> bool:
+        return False
+
     def infer(self, problem: Problem, start: Any = None) -> Approximation:
         return conjugate(self.prior(problem))
 

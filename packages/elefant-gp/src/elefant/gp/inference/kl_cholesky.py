@@ -51,6 +51,9 @@ class KLCholesky(Iterative):
         self.tol = tol
         self.max_iter = max_iter
 
+    def square_arrays(self, problem: Problem) -> int:
+        return 20
+
     def infer(self, problem: Problem, start: Any = None) -> Approximation:
         prior, limits = self.prior(problem), self.limits(problem)
         bound = _Bound(problem, Frame.of(prior.root(), start or starting_sites(prior)))

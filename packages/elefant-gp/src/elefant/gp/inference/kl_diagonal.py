@@ -34,6 +34,12 @@ class KLDiagonal(Iterative):
         self.tol = tol
         self.max_iter = max_iter
 
+    def square_arrays(self, problem: Problem) -> int:
+        return 7
+
+    def uses_low_rank(self, problem: Problem) -> bool:
+        return False
+
     def infer(self, problem: Problem, start: Any = None) -> Approximation:
         sites = start or starting_sites(full_prior(problem))
         prior = DensePrior(problem, problem.kernel.bind(problem.X), once=True)

@@ -1,4 +1,4 @@
-"""The Laplace approximation for C classes, in O(C·n³) time and (C + 3)·n² memory.
+"""The Laplace approximation for C classes, in O(C·n³) time and (C + 6)·n² memory.
 
 The notation is that of ``elefant.gp.posteriors.softmax``.
 """
@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from elefant.core.checks import Array
-from elefant.core.memory import require_memory
 from elefant.gp import blas, triangles
 from elefant.gp.inference.mode import Local, Mode, Newton
 from elefant.gp.likelihoods.softmax import curvature_product, normalise
@@ -29,9 +28,7 @@ def softmax_local(problem: Problem, offsets: Array) -> Local:
 
 def softmax_laplace(prior: DensePrior, newton: Newton, mode: Mode) -> Approximation:
     """The approximation at a mode."""
-    problem, (count, classes) = prior.problem, mode.offsets.shape
-    what = f"softmax Laplace on {count} rows of {classes} classes"
-    require_memory(8 * (classes + 2) * count**2, what, "use inference='stochastic'")
+    problem, count = prior.problem, len(mode.offsets)
     local, shares = newton.local(mode.offsets), normalise(problem.mean + mode.offsets)[1]
     parts = [prior.condition(Sites(column, np.zeros(count))) for column in shares.T]
     variances = np.column_stack([part.variances for part in parts])

@@ -20,6 +20,7 @@ FINEST = 1e-13
 # With fewer rows, or a rank above this share of them, the full matrix is as fast.
 FEWEST_ROWS = 400
 RANK_SHARE = 0.25
+MOST_RANK = 2000
 
 
 class LowRankPrior(FeaturePrior):
@@ -51,18 +52,18 @@ def full_prior(problem: Problem, *, once: bool = False) -> Prior:
     if not problem.likelihood.log_concave:
         # Only features can be conditioned on negative precisions.
         return LowRankPrior(problem, bound, max(tol, FINEST) if len(bound) > 50 else FINEST, None)
-    if tol >= FINEST and not problem.jitter and _looks_low_rank(bound, tol):
-        prior = LowRankPrior(problem, bound, tol, int(RANK_SHARE * len(bound)))
+    if tol >= FINEST and not problem.jitter and looks_low_rank(bound, tol):
+        prior = LowRankPrior(problem, bound, tol, min(int(RANK_SHARE * len(bound)), MOST_RANK))
         if prior.complete:
             return prior
     return DensePrior(problem, bound, once=once)
 
 
-def _looks_low_rank(bound: BoundKernel, tol: float) -> bool:
+def looks_low_rank(bound: BoundKernel, tol: float = RELATIVE_ERROR) -> bool:
     """Whether a sample of the rows already repeats itself, which is cheap to find out."""
     if len(bound) < FEWEST_ROWS:
         return False
-    matrix = triangles.kernel_triangle(bound.take(slice(0, None, 6)))
+    matrix = triangles.kernel_triangle(bound.take(slice(0, None, max(6, len(bound) // MOST_RANK))))
     largest = matrix.diagonal().max()
     try:
         factor = triangles.factorise(triangles.add_to_diagonal(matrix, tol * largest))

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from elefant.core import Kernel, checks
-from elefant.core.memory import require_memory
-from elefant.gp.problem import Problem
-from elefant.gp.selection.automatic import automatic_count
 from elefant.core.checks import Array
 from elefant.core.data import Data, as_dense, as_objects, as_vectors
+from elefant.core.memory import require_memory
 from elefant.core.threads import single_threaded_blas
 from elefant.gp.priors.basis import Basis
 from elefant.gp.priors.features import row_blocks, sum_blocks
+from elefant.gp.problem import Problem
+from elefant.gp.selection.automatic import automatic_count
 from elefant.kernels import pivoted_cholesky
 
 ROWS_PER_POINT = 16
@@ -23,7 +23,9 @@ FEWEST_ROWS = 2000
 ROUNDS = 4
 
 
-def placement(given: Any, whole: Problem, random: np.random.Generator) -> Callable[[Problem], Problem]:
+def placement(
+    given: Any, whole: Problem, random: np.random.Generator
+) -> Callable[[Problem], Problem]:
     """For a model's argument ``inducing``, the function that gives a problem its points."""
     if given is None:
         given = automatic_count(len(whole), np.size(whole.mean))
@@ -48,7 +50,9 @@ def moves_inducing(wanted: Any, given: Any, problem: Problem) -> bool:
     possible = holds_coordinates(problem.X, problem.kernel)
     if checks.choice("optimize_inducing", wanted, ["auto", True, False]) == "auto":
         # Points at every row leave nothing to gain.
-        return possible and given is not None and bool(len(problem) > (np.shape(given) or [given])[0])
+        return (
+            possible and given is not None and bool(len(problem) > (np.shape(given) or [given])[0])
+        )
     if wanted and not possible:
         raise ValueError("optimize_inducing=True needs X to be a dense array of numbers")
     return bool(wanted)

@@ -161,9 +161,14 @@ class Search:
     def _restrained(self, problem: Problem, reach: float) -> Ascent:
         """The ascent, with the kernel's shape held near this problem's."""
         space = copy.copy(self.ascent.space)
-        shaping = np.array([name.startswith("kernel") for name in space.names]) & ~space.named("factor")
+        shaping = np.array([name.startswith("kernel") for name in space.names]) & ~space.named(
+            "factor"
+        )
         values, room = space.pack(problem), np.where(shaping & ~space.signed, reach, np.inf)
-        space.lower, space.upper = np.maximum(space.lower, values - room), np.minimum(space.upper, values + room)
+        space.lower, space.upper = (
+            np.maximum(space.lower, values - room),
+            np.minimum(space.upper, values + room),
+        )
         return replace(self.ascent, space=space)
 
 

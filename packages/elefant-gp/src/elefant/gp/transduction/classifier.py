@@ -17,6 +17,7 @@ from elefant.core.memory import fits_in_memory
 from elefant.core.progress import progress
 from elefant.gp.classification import FIRST_VARIANCE, GPClassifier, require_two_classes
 from elefant.gp.inference.base import Limits
+from elefant.gp.inference.laplace import Laplace
 from elefant.gp.inference.mode import Local, Mode, Newton, by_kernel
 from elefant.gp.inference.softmax_laplace import softmax_laplace, softmax_local
 from elefant.gp.likelihoods.softmax import Softmax, normalise
@@ -143,6 +144,7 @@ class TransductiveGPClassifier(ClassifierMixin, Estimator):
             sample = everything if self.optimize else rows
             kernel = starting_kernel(self.kernel, sample, FIRST_VARIANCE, learns=False).kernel
         labelled = Problem(kernel, rows, balance.labels, Softmax(), np.zeros(len(classes)))
+        Laplace().check_memory(labelled)
         bound = kernel.bind(everything)
         stored = fits_in_memory(8 * len(bound) ** 2, 0.5)
         multiply = DensePrior(labelled, bound).multiply if stored else partial(bound.expand, bound)
