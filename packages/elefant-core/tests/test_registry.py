@@ -21,12 +21,13 @@ class Mine(Kernel):
 def install(tmp_path, monkeypatch):
     """Lays out a distribution whose plugin module has the given source."""
 
-    def lay_out(name, source):
+    def lay_out(name, source, core=">=0.1"):
         module = f"{name}_{tmp_path.name}"
         (tmp_path / f"{module}.py").write_text(textwrap.dedent(source))
         info = tmp_path / f"{name}-1.0.dist-info"
         info.mkdir()
-        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
+            f"Requires-Dist: elefant-core[models]{core}\n")
         (info / "entry_points.txt").write_text(f"[elefant]\n{name} = {module}\n")
         monkeypatch.syspath_prepend(tmp_path)
 
@@ -82,6 +83,12 @@ def test_a_broken_plugin_is_reported_and_leaves_the_rest_working(install):
         assert own.get("model", "svc").__name__ == "SVC"
     with pytest.raises(LookupError, match="broken failed to load"):
         own.get("kernel", "from-the-broken-one")
+
+
+def test_a_plugin_for_another_core_is_refused(install):
+    install("future", offering({"kernel": {"new": "fractions:Fraction"}}), core=">=7,<8")
+    with pytest.warns(UserWarning, match=r"future needs elefant-core>=7,<8, but 0\.\d"):
+        assert "new" not in Registry().names("kernel")
 
 
 def test_a_class_that_fails_to_import_names_its_distribution(install):

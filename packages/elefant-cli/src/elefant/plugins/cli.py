@@ -12,6 +12,7 @@ def elefant_commands() -> dict[str, tuple[str, str]]:
         "evaluate": ("elefant.cli.evaluate", "score a saved model on labelled data"),
         "describe": ("elefant.cli.describe", "show a name's parameters, or a model file"),
         "list": ("elefant.cli.listing", "show the installed models, kernels, solvers and more"),
+        "new-plugin": ("elefant.cli.new_plugin", "start a distribution with a kernel of your own"),
     }
 
 

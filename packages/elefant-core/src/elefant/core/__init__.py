@@ -6,7 +6,7 @@ from elefant.core.catalogue import registry
 from elefant.core.component import Component, Named
 from elefant.core.hooks import hookimpl
 from elefant.core.kernel import Kernel
-from elefant.core.loss import Loss
+from elefant.core.loss import Loss, StructuredLoss
 from elefant.core.model import Model
 from elefant.core.model_file import ModelFileError, load, save
 from elefant.core.semiring import Semiring
@@ -26,6 +26,7 @@ __all__ = [
     "Semiring",
     "Solver",
     "Status",
+    "StructuredLoss",
     "SumKernel",
     "hookimpl",
     "load",

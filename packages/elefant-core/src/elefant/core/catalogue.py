@@ -1,8 +1,10 @@
 """The registry: every class that can be asked for by kind and name."""
 
 import difflib
+import functools
 import importlib
 import pkgutil
+import re
 import threading
 import warnings
 from dataclasses import dataclass, field
@@ -151,8 +153,12 @@ def _discover(contents: _Contents) -> None:
     from importlib.metadata import entry_points
 
     for point in entry_points(group="elefant"):
-        metadata = point.dist.metadata if point.dist else {"Name": point.name, "Version": None}
+        assert point.dist is not None
+        metadata = point.dist.metadata
         distribution = str(metadata["Name"])
+        if needed := _unmet_core_range(metadata):
+            _report_failure(contents, distribution, needed)
+            continue
         try:
             entries = [
                 Entry(kind, name, target, distribution, metadata["Version"])
@@ -160,12 +166,33 @@ def _discover(contents: _Contents) -> None:
                 for name, target in targets.items()
             ]
         except Exception as error:
-            reason = f"failed to load: {type(error).__name__}: {error}"
-            contents.failures[distribution] = reason
-            warnings.warn(f"the Elefant plugin {distribution} {reason}", stacklevel=2)
+            _report_failure(contents, distribution, f"failed to load: {type(error).__name__}: {error}")
             continue
         for entry in entries:
             contents.add(entry)
+
+
+def _report_failure(contents: _Contents, distribution: str, reason: str) -> None:
+    contents.failures[distribution] = reason
+    warnings.warn(f"the Elefant plugin {distribution} {reason}", stacklevel=2)
+
+
+def _unmet_core_range(metadata: Any) -> str | None:
+    """Why a plugin cannot run on this core. pip only warns when an upgrade breaks a range."""
+    from packaging.specifiers import SpecifierSet
+
+    for line in metadata.get_all("Requires-Dist", ()):
+        stated = re.fullmatch(r"elefant[-_]core(\[.*\])? *\(?([<>=!~][^;)]*)\)?", line)
+        if stated and not SpecifierSet(stated[2]).contains(_core_version(), prereleases=True):
+            return f"needs elefant-core{stated[2]}, but {_core_version()} is installed"
+    return None
+
+
+@functools.cache
+def _core_version() -> str:
+    from importlib.metadata import version
+
+    return version("elefant-core")
 
 
 def _offered_by(plugin: object) -> dict[str, dict[str, Any]]:

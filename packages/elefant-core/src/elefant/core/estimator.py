@@ -7,17 +7,23 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import (
-    BaseEstimator,
-    ClassifierMixin,
-    ClassNamePrefixFeaturesOutMixin,
-    OutlierMixin,
-    RegressorMixin,
-    TransformerMixin,
-)
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d, validate_data
+
+try:
+    from sklearn.base import (
+        BaseEstimator,
+        ClassifierMixin,
+        ClassNamePrefixFeaturesOutMixin,
+        OutlierMixin,
+        RegressorMixin,
+        TransformerMixin,
+    )
+    from sklearn.exceptions import ConvergenceWarning, NotFittedError
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import column_or_1d, validate_data
+except ModuleNotFoundError as error:
+    raise ImportError(
+        "models need the extra elefant-core[models]; install it with: pip install scikit-learn"
+    ) from error
 
 from elefant.core import checks
 from elefant.core.checks import Array

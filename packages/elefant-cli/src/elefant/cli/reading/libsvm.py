@@ -4,7 +4,6 @@ import io
 import re
 
 import numpy as np
-from sklearn.datasets import load_svmlight_file
 
 from elefant.cli.reading.data import Matrix
 from elefant.core.checks import Array
@@ -40,6 +39,8 @@ def read_libsvm(source: str, text: str) -> Matrix:
 
 
 def _parse(text: str) -> tuple[Data, Array]:
+    from sklearn.datasets import load_svmlight_file
+
     X, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
     if not (np.isfinite(y).all() and np.isfinite(X.data).all()):
         raise ValueError("it holds NaN or infinity")

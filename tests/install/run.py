@@ -1,0 +1,86 @@
+"""Installs Elefant in each documented way, in fresh environments outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PACKAGES = sorted(p.name for p in (ROOT / "packages").iterdir() if p.name != "elefant-build")
+ROWS = "import numpy as np; X = np.random.default_rng(0).normal(size=(60, 2)); y = X[:, 0] > 0; "
+MODEL = ROWS + "from elefant.core import registry; m = registry.create('model', '{}').fit(X, y); "
+CLASSIFIER = MODEL + "assert m.score(X, y) > 0.9"
+FITS = {
+    "elefant-core": "from elefant.core import registry; assert registry.names('model') == []",
+    "elefant-cli": "from elefant.cli.main import main; assert main(['new-plugin', 'mine', '--c']) == 0",
+    "elefant-kernels": ROWS + "from elefant.kernels import *; assert len(pivoted_cholesky(LinearKernel().bind(X)).pivots) == 2",
+    "elefant-opt": "from elefant.opt import solve_qp; assert abs(solve_qp([[2]], [-2]).x[0] - 1) < 1e-6",
+    "elefant-svm": CLASSIFIER.format("svc"),
+    "elefant-bmrm": CLASSIFIER.format("linear-classifier"),
+    "elefant-gp": CLASSIFIER.format("gp-classifier"),
+    "elefant-covertree": CLASSIFIER.format("knn-classifier"),
+    "elefant-kha": MODEL.format("kernel-pca") + "assert m.transform(X).shape == (60, 2)",
+    "elefant-hsic": MODEL.format("bahsic") + "assert m.ranking_[0] == 1",
+    "elefant-beliefprop": "from elefant.beliefprop import *; g = FactorGraph([Factor([Node('ab', name='n')], [1, 3])]); "
+    "assert abs(JunctionTree(g).marginals()['n'][1] - 0.75) < 1e-12",
+}
+
+
+def run(*command, cwd=None):
+    subprocess.run([str(word) for word in command], cwd=cwd, check=True)
+
+
+def needs(package):
+    """A distribution, and those of ours that it depends on."""
+    project = tomllib.loads((ROOT / "packages" / package / "pyproject.toml").read_text())["project"]
+    direct = [p for p in PACKAGES if any(line.startswith(p) for line in project["dependencies"])]
+    return {package}.union(*map(needs, direct))
+
+
+def install_and_fit(requirements, packages, *, python=sys.executable, pip=False):
+    with tempfile.TemporaryDirectory() as folder:
+        own = Path(folder, "env/bin/python")
+        if pip:
+            run(python, "-m", "venv", own.parents[1])
+            run(own, "-m", "pip", "install", "--quiet", *requirements, cwd=folder)
+        else:
+            run("uv", "venv", "--quiet", "--python", python, own.parents[1], cwd=folder)
+            run("uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", own, *requirements, cwd=folder)
+        for package in packages:
+            if package != "elefant-core" or len(packages) == 1:
+                run(own, "-c", FITS[package], cwd=folder)
+        if len(packages) > 1:
+            run(own.with_name("elefant"), "train", "sample:iris", "--model", "svc", cwd=folder)
+    print("ok:", *packages, "on", Path(python).name, flush=True)
+
+
+def check_path():
+    install_and_fit([ROOT], PACKAGES, pip=True)
+
+
+def check_git():
+    install_and_fit([f"git+{ROOT.as_uri()}"], PACKAGES, pip=True)
+
+
+def check_wheels():
+    """Each wheel is built from its sdist, away from the other packages."""
+    with tempfile.TemporaryDirectory() as name:
+        dist, wheels = Path(name), {}
+        for package in PACKAGES:
+            run("uv", "build", "--quiet", "--out-dir", dist / package, ROOT / "packages" / package)
+            (wheels[package],) = (dist / package).glob("*.whl")
+            if "abi3" in wheels[package].name and shutil.which("auditwheel"):
+                run("auditwheel", "repair", "--wheel-dir", dist / "repaired", wheels[package])
+        for package in PACKAGES:
+            install_and_fit([wheels[name] for name in needs(package)], [package])
+        for version in ("3.11", "3.12", "3.13"):
+            found = shutil.which(f"python{version}")
+            if found and subprocess.run([found, "-c", ""], capture_output=True).returncode == 0:
+                install_and_fit(wheels.values(), PACKAGES, python=found)
+
+
+if __name__ == "__main__":
+    for check in sys.argv[1:] or ["path", "git", "wheels"]:
+        {"path": check_path, "git": check_git, "wheels": check_wheels}[check]()
