@@ -60,7 +60,14 @@ def test_layout_and_type_do_not_matter_and_the_input_is_untouched(subject):
     frozen, expected = X.copy(), subject.result(X)
     frozen.flags.writeable = False
     strided = np.repeat(X, 2, axis=1)[:, ::2]
-    for rows in (frozen, X.tolist(), np.asfortranarray(X), strided, X.astype("f4"), pd.DataFrame(X)):
+    for rows in (
+        frozen,
+        X.tolist(),
+        np.asfortranarray(X),
+        strided,
+        X.astype("f4"),
+        pd.DataFrame(X),
+    ):
         assert_allclose(subject.result(rows), expected, atol=2e-3)
         assert_array_equal(rows, X)
 
@@ -69,12 +76,16 @@ def test_untidy_sparse_rows_give_the_dense_answer(subject):
     if not subject.tags.input_tags.sparse:
         pytest.skip("the model takes dense rows only")
     columns, starts = np.tile([2, 0, 1, 2], 60), np.arange(0, 241, 4)
-    messy = scipy.sparse.csr_array(((X[:, [2, 0, 1, 2]] * [0.5, 1, 1, 0.5]).ravel(), columns, starts))
+    messy = scipy.sparse.csr_array(
+        ((X[:, [2, 0, 1, 2]] * [0.5, 1, 1, 0.5]).ravel(), columns, starts)
+    )
     assert_allclose(subject.result(messy), subject.result(X), atol=5e-3)
     assert_array_equal(messy.indices, np.tile([2, 0, 1, 2], 60))
 
 
-@pytest.mark.parametrize("change", [lambda X: X + 1e8, lambda X: np.c_[X, np.full(60, 2024)]], ids=["shift", "constant"])
+@pytest.mark.parametrize(
+    "change", [lambda X: X + 1e8, lambda X: np.c_[X, np.full(60, 2024)]], ids=["shift", "constant"]
+)
 def test_a_huge_shift_or_a_constant_column_has_no_effect(subject, change):
     if subject.name == "linear-novelty":
         pytest.skip("the model has no intercept")
@@ -96,7 +107,10 @@ def test_rows_of_weight_zero_count_as_absent(subject):
     if "sample_weight" not in inspect.signature(subject.cls.fit).parameters:
         pytest.skip("the model takes no weights")
     kept = np.arange(60) % 3 > 0
-    weighted, dropped = subject.fit(X, sample_weight=1.0 * kept), subject.fit(X[kept], subject.y[kept])
+    weighted, dropped = (
+        subject.fit(X, sample_weight=1.0 * kept),
+        subject.fit(X[kept], subject.y[kept]),
+    )
     assert_allclose(subject.output(weighted, X), subject.output(dropped, X), atol=5e-3)
 
 

@@ -34,7 +34,9 @@ assert main("evaluate m.elefant sample:iris".split()) == 0
 def test_a_new_plugin_works_everywhere(flags, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["new-plugin", "elefant-bell", *flags]) == 0
-    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd="elefant-bell", check=True)
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd="elefant-bell", check=True
+    )
     zipfile.ZipFile(next(tmp_path.glob("elefant-bell/dist/*.whl"))).extractall("site")
     subprocess.run([sys.executable, "-c", USE], env=os.environ | {"PYTHONPATH": "site"}, check=True)
 

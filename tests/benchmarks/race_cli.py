@@ -11,10 +11,13 @@ import workloads
 from harness import Peer, Race
 
 
-def letter_files():
+def letter_files(everything):
     from sklearn.datasets import dump_svmlight_file
 
     split, folder = workloads.letter(), tempfile.TemporaryDirectory()
+    if everything:
+        X, y = np.vstack([split.X, split.X_test]), np.append(split.y, split.y_test)
+        split = workloads.Split(X, y, X, y)
     dump_svmlight_file(split.X, split.y, f"{folder.name}/train", zero_based=False)
     dump_svmlight_file(split.X_test, split.y_test, f"{folder.name}/test", zero_based=False)
     return folder, split.y_test
@@ -63,15 +66,18 @@ def grid_search(split):
 
 
 RACES = [
-    Race(
-        "cli-letter",
-        letter_files,
-        partial(commands, OURS),
-        [Peer("LIBSVM", partial(commands, LIBSVM))],
-        lambda workload, predicted: np.mean(predicted == workload[1]),
-        "accuracy",
-        0.002,
-        higher_is_better=True,
+    *(
+        Race(
+            f"cli-letter-{name}",
+            partial(letter_files, name == "whole"),
+            partial(commands, OURS),
+            [Peer("LIBSVM", partial(commands, LIBSVM))],
+            lambda workload, predicted: np.mean(predicted == workload[1]),
+            "accuracy",
+            0.002,
+            higher_is_better=True,
+        )
+        for name in ("split", "whole")
     ),
     Race(
         "cli-tune",

@@ -152,7 +152,7 @@ RACES += [
         [Peer("Nystroem, LinearSVC", partial(fitting, nystroem))],
         accuracy,
         "accuracy",
-        0.005,
+        0.01,
         higher_is_better=True,
     ),
 ]

@@ -9,23 +9,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGES = sorted(p.name for p in (ROOT / "packages").iterdir() if p.name != "elefant-build")
-ROWS = "import numpy as np; X = np.random.default_rng(0).normal(size=(60, 2)); y = X[:, 0] > 0; "
-MODEL = ROWS + "from elefant.core import registry; m = registry.create('model', '{}').fit(X, y); "
-CLASSIFIER = MODEL + "assert m.score(X, y) > 0.9"
-FITS = {
-    "elefant-core": "from elefant.core import registry; assert registry.names('model') == []",
-    "elefant-cli": "from elefant.cli.main import main; assert main(['new-plugin', 'mine', '--c']) == 0",
-    "elefant-kernels": ROWS + "from elefant.kernels import *; assert len(pivoted_cholesky(LinearKernel().bind(X)).pivots) == 2",
-    "elefant-opt": "from elefant.opt import solve_qp; assert abs(solve_qp([[2]], [-2]).x[0] - 1) < 1e-6",
-    "elefant-svm": CLASSIFIER.format("svc"),
-    "elefant-bmrm": CLASSIFIER.format("linear-classifier"),
-    "elefant-gp": CLASSIFIER.format("gp-classifier"),
-    "elefant-covertree": CLASSIFIER.format("knn-classifier"),
-    "elefant-kha": MODEL.format("kernel-pca") + "assert m.transform(X).shape == (60, 2)",
-    "elefant-hsic": MODEL.format("bahsic") + "assert m.ranking_[0] == 1",
-    "elefant-beliefprop": "from elefant.beliefprop import *; g = FactorGraph([Factor([Node('ab', name='n')], [1, 3])]); "
-    "assert abs(JunctionTree(g).marginals()['n'][1] - 0.75) < 1e-12",
-}
 
 
 def run(*command, cwd=None):
@@ -47,10 +30,20 @@ def install_and_fit(requirements, packages, *, python=sys.executable, pip=False)
             run(own, "-m", "pip", "install", "--quiet", *requirements, cwd=folder)
         else:
             run("uv", "venv", "--quiet", "--python", python, own.parents[1], cwd=folder)
-            run("uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", own, *requirements, cwd=folder)
+            run(
+                "uv",
+                "pip",
+                "install",
+                "--quiet",
+                "--compile-bytecode",
+                "--python",
+                own,
+                *requirements,
+                cwd=folder,
+            )
         for package in packages:
             if package != "elefant-core" or len(packages) == 1:
-                run(own, "-c", FITS[package], cwd=folder)
+                run(own, Path(__file__).with_name("fits.py"), package, cwd=folder)
         if len(packages) > 1:
             run(own.with_name("elefant"), "train", "sample:iris", "--model", "svc", cwd=folder)
     print("ok:", *packages, "on", Path(python).name, flush=True)

@@ -26,8 +26,10 @@ def install(tmp_path, monkeypatch):
         (tmp_path / f"{module}.py").write_text(textwrap.dedent(source))
         info = tmp_path / f"{name}-1.0.dist-info"
         info.mkdir()
-        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
-            f"Requires-Dist: elefant-core[models]{core}\n")
+        (info / "METADATA").write_text(
+            f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
+            f"Requires-Dist: elefant-core[models]{core}\n"
+        )
         (info / "entry_points.txt").write_text(f"[elefant]\n{name} = {module}\n")
         monkeypatch.syspath_prepend(tmp_path)
 

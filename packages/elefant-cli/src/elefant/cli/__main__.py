@@ -1,5 +1,3 @@
-import sys
+from elefant.cli.main import program
 
-from elefant.cli.main import main
-
-sys.exit(main())
+program()

@@ -1,6 +1,7 @@
 """Finds the command, runs it, and turns any failure into one line."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -40,6 +41,16 @@ def main(argv: Sequence[str] | None = None) -> int:
                 raise
             _say(f"error: {_describe(error)}")
             return 1
+
+
+def program() -> NoReturn:
+    """``main`` as a process of its own."""
+    # Importing scikit-learn makes very many objects, which Python would keep searching for cycles,
+    # both meanwhile and as it exits.
+    gc.set_threshold(50_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _dispatch(words: list[str]) -> int:

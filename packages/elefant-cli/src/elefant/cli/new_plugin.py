@@ -42,7 +42,9 @@ def run(arguments: argparse.Namespace) -> None:
 def _fields(name: str, native: bool) -> dict[str, str]:
     module = name.lower().replace("-", "_")
     if not re.fullmatch(r"[a-z]([a-z0-9_]*[a-z0-9])?", module) or keyword.iskeyword(module):
-        raise ValueError(f"{name!r} must be letters, digits and hyphens, from a letter, and no keyword")
+        raise ValueError(
+            f"{name!r} must be letters, digits and hyphens, from a letter, and no keyword"
+        )
     kernel = module.removeprefix("elefant_").replace("_", "-")
     if kernel in registry.names("kernel") or module in {"elefant", *sys.stdlib_module_names}:
         raise ValueError(f"the name {kernel!r} is taken by a kernel or a module; choose another")

@@ -1,6 +1,7 @@
 """Cross-validated search over the values that a model itself proposes.
 
-Candidates race fold by fold, and one that is clearly behind the leader drops out.
+Candidates race fold by fold, and one that is clearly behind the leader drops out. The more
+rows they have been scored on, the fewer stay in.
 """
 
 import copy
@@ -24,6 +25,8 @@ from elefant.core.threads import parallel_map
 
 # A candidate drops out once it is this many standard errors behind, row for row.
 BEHIND = 2.0
+# The candidates left, times the rows that each was scored on, are kept to about this many.
+DECISIVE_ROWS = 3000
 Choice = tuple[int, ...]
 
 
@@ -71,6 +74,7 @@ def tune(
     data, targets = as_objects(X) if holds_objects(X) else as_vectors(X), np.asarray(y)
     if targets.shape != data.shape[:1]:
         raise ValueError(f"y has shape {targets.shape}, but X has {data.shape[0]} rows")
+    proposed = space is None
     if space is None:
         space = model.search_space(data, targets) if hasattr(model, "search_space") else {}
     free = {name: list(values) for name, values in space.items() if name not in fixed}
@@ -78,11 +82,14 @@ def tune(
         targets, kind == "classifier", checks.integer("folds", folds, at_least=2), random_state
     )
     race = _Race(model, data, targets, kind == "classifier", free)
+    race.ordered = proposed
     with warnings.catch_warnings(), progress(verbose, "tuning") as advance:
         # A candidate that does not converge is judged like any other, by its predictions.
         warnings.simplefilter("ignore", ConvergenceWarning)
         for fold in np.unique(numbers[numbers >= 0]):
             advance(race.run_fold(numbers == fold), left=len(race.losses))
+            if len(race.losses) == 1:
+                break
     best = min(race.losses, key=lambda choice: race.losses[choice].mean())
     parameters = race.parameters(best)
     fitted = copy.deepcopy(model).set_params(**parameters).fit(X, y)
@@ -100,6 +107,8 @@ class _Race:
         self.losses: dict[Choice, Array] = {choice: np.zeros(0) for choice in choices}
         self.entered, self.fits = len(self.losses), 0
         self._failure: ValueError | None = None
+        # Whether neighbouring values behave alike, so that the search may stop short of the ends.
+        self.ordered = False
         if not self.losses:
             raise ValueError("space has a parameter with no values to try")
 
@@ -109,17 +118,34 @@ class _Race:
     def run_fold(self, held: Array) -> int:
         """Score every candidate on one more fold, and return the number of fits."""
         paths = [list(path) for _, path in itertools.groupby(self.losses, lambda c: c[:-1])]
-        follow = partial(self._follow, *split(self.X, held, is_pairwise(self.model)), held)
-        # With few paths, each fit's own threads do better.
-        results = parallel_map(follow, paths) if len(paths) > 3 else map(follow, paths)
-        found = {choice: losses for result in results for choice, losses in result.items()}
+        walk = partial(self._walk, *split(self.X, held, is_pairwise(self.model)), held)
+        walks = _outwards(paths) if self.ordered and not self.fits else [[path] for path in paths]
+        found = {c: losses for result in parallel_map(walk, walks) for c, losses in result.items()}
         if not found:
             raise self._failure or ValueError("no candidate gave finite predictions")
         self.fits += len(found)
         self.losses = {c: np.append(self.losses[c], found[c]) for c in self.losses if c in found}
-        leader = min(self.losses.values(), key=np.mean)
-        self.losses = {c: own for c, own in self.losses.items() if not _is_behind(own - leader)}
+        ranked = sorted(self.losses, key=lambda choice: self.losses[choice].mean())
+        leader = self.losses[ranked[0]]
+        front = set(ranked[: -(-DECISIVE_ROWS // len(leader))])
+        self.losses = {
+            c: own for c, own in self.losses.items() if c in front and not _is_behind(own - leader)
+        }
         return len(found)
+
+    def _walk(
+        self, train: Data, test: Data, held: Array, paths: list[list[Choice]]
+    ) -> dict[Choice, Array]:
+        """Follow paths in turn, until one is clearly worse than an earlier one."""
+        found: dict[Choice, Array] = {}
+        for path in paths:
+            own = self._follow(train, test, held, path)
+            found |= own
+            if own and _is_behind(
+                min(own.values(), key=np.mean) - min(found.values(), key=np.mean)
+            ):
+                break
+        return found
 
     def _follow(
         self, train: Data, test: Data, held: Array, path: list[Choice]
@@ -144,11 +170,26 @@ class _Race:
                 losses = 1.0 * (predicted != truth) if self.classes else (predicted - truth) ** 2
             if not np.isfinite(losses).all():
                 continue
-            found[choice] = losses
+            earlier, found[choice] = list(found.values()), losses
+            if (
+                self.ordered
+                and len(earlier) > 1
+                and earlier[-1].mean() <= losses.mean() < earlier[0].mean()
+            ):
+                break
             # Past its best, a path only gets slower and overfits more.
-            if _is_behind(losses - min(found.values(), key=np.mean), 2 * BEHIND):
+            if self.ordered and _is_behind(losses - min(found.values(), key=np.mean), 2 * BEHIND):
                 break
         return found
+
+
+def _outwards(paths: list[list[Choice]]) -> list[list[list[Choice]]]:
+    """Walks along the last parameter but one, from its middle towards each end."""
+    walks = []
+    for _, group in itertools.groupby(paths, lambda path: path[0][:-2]):
+        line = list(group)
+        walks += [line[len(line) // 2 :], line[: len(line) // 2][::-1]]
+    return walks
 
 
 def _is_behind(excess: Array, errors: float = BEHIND) -> bool:

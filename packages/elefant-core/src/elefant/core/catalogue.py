@@ -166,7 +166,9 @@ def _discover(contents: _Contents) -> None:
                 for name, target in targets.items()
             ]
         except Exception as error:
-            _report_failure(contents, distribution, f"failed to load: {type(error).__name__}: {error}")
+            _report_failure(
+                contents, distribution, f"failed to load: {type(error).__name__}: {error}"
+            )
             continue
         for entry in entries:
             contents.add(entry)

@@ -304,7 +304,7 @@ def kernel_for(given: object, X: Data, weights: Array | None = None) -> Kernel:
 def kernels_to_try(given: object, X: Data) -> list[Kernel]:
     """For a search: the kernel for these data at a range of widths, the widest first."""
     kernel = kernel_for(given, X)
-    narrowed = [kernel.narrowed(factor) for factor in (0.25, 0.5, 1, 2, 4, 8)]
+    narrowed = [kernel.narrowed(2 ** (step / 2)) for step in range(-5, 7)]
     return [candidate for candidate in narrowed if candidate is not None] or [kernel]
 
 
