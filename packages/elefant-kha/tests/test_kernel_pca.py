@@ -1,4 +1,6 @@
 import math
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from elefant.core.testing import check_model
 from elefant.kernels import GaussKernel, LinearKernel, StringKernel, TanhKernel
 from elefant.kha import KHA, DecayingKHA, EigenvalueKHA, KernelPCA, MetaDescentKHA
 
+EXAMPLES = Path(__file__).parents[3] / "docs" / "examples"
 unconverged = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
@@ -20,11 +23,6 @@ def X(rng):
 
 def centred(gram):
     return gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
-
-
-def excess_error(model, X):
-    spectrum = np.linalg.eigvalsh(centred(model.kernel_.gram(X)))[: -model.n_components]
-    return model.history_["reconstruction error"][-1] / np.linalg.norm(spectrum) - 1
 
 
 @parametrize_with_checks([KernelPCA()])
@@ -107,15 +105,11 @@ def test_every_variant_converges_to_the_exact_eigenvectors(solver, X):
     assert_allclose(found.eigenvalues_, exact.eigenvalues_, rtol=2e-3)
 
 
-@unconverged
-def test_the_variants_rank_as_published_on_usps(data_folder):
-    X = np.load(data_folder / "tables/usps.npz")["X"][:1000].astype(float)
-    kernel = GaussKernel.from_lengthscale(8)
-    fits = [
-        KernelPCA(16, kernel, solver=s, tol=1e-9, max_iter=20).fit(X)
-        for s in ("kha", "kha-et", "kha-smd")
-    ]
-    constant, et, smd = (excess_error(fit, X) for fit in fits)
+def test_the_variants_rank_as_published_on_usps(data_folder, tmp_path, monkeypatch, capsys):
+    paths = [data_folder / "tables/usps.npz", tmp_path / "picture.png"]
+    monkeypatch.setattr("sys.argv", ["", *map(str, paths)])
+    runpy.run_path(EXAMPLES / "kha_usps.py")
+    constant, et, smd = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
     assert smd < et < constant < 0.2
     assert et < 0.02 and smd < 0.003
 
@@ -175,3 +169,10 @@ def test_strings_and_indefinite_kernels_give_usable_results(solver, X, rng):
     assert set(model.inverse_transform([[first[0], 0]])[0]) <= set("abc")
     coordinates = KernelPCA(2, TanhKernel(0.1), solver=solver).fit_transform(X)
     assert math.isfinite(coordinates.sum()) and coordinates.std(axis=0).min() > 0.1
+
+
+def test_the_manuals_example_on_patches_removes_noise(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "picture.png")])
+    runpy.run_path(EXAMPLES / "kha_patches.py")
+    _, noisy, denoised = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
+    assert denoised < 0.6 * noisy

@@ -106,9 +106,9 @@ class Kernel(Tunable, ABC):
             A float array to fill and return.
         """
         left, right, dtype = self._sides(X1, X2, y1, y2, index1, index2)
-        if out is None:
+        if out is None and left.bound.dtype != dtype:
             out = new_kernel_matrix((len(left.bound), len(right.bound)), dtype)
-        left.bound.against(right.bound, out)
+        out = left.bound.against(right.bound, out)
         if left.labels is not None:
             out *= left.labels[:, None]
         if right.labels is not None:

@@ -87,6 +87,12 @@ class _BoundConstant(BoundKernel):
 
 
 class _BoundWhite(_BoundConstant):
+    def against(self, other: Any, out: Array | None = None) -> Array:
+        if out is not None or other.source is self.source:
+            return super().against(other, out)
+        # The system supplies zeros without touching them.
+        return np.zeros((len(self), len(other)))
+
     def tile(self, rows: slice, other: Self, columns: slice, out: Array) -> None:
         out.fill(0)
         if other.source is self.source:

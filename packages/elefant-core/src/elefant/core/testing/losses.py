@@ -1,8 +1,5 @@
 """The conformance check for losses."""
 
-import copy
-import sys
-
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -41,11 +38,7 @@ def check_loss(loss: Loss, y: object = None, *, columns: int = 3) -> None:
 
 
 def _check_copies(loss: Loss, f: Array, y: Array) -> None:
-    # Pickle cannot find a class that no module holds, which is no fault of the loss.
-    module = sys.modules.get(type(loss).__module__)
-    importable = getattr(module, type(loss).__qualname__, None) is type(loss)
-    twins = copies(loss) if importable else {"deepcopy": copy.deepcopy(loss)}
-    for how, twin in twins.items():
+    for how, twin in copies(loss).items():
         assert_array_equal(twin.evaluate(f, y)[0], loss.evaluate(f, y)[0], how)
 
 
