@@ -1,3 +1,95 @@
 /* What Python calls in elefant-beliefprop. */
 #pragma once
 #include <elefant/simd.h>
+
+/* An algebra is a sum of these flags; with neither it is sum-product. */
+enum { MAXIMISING = 1, LOGARITHMIC = 2 };
+enum { FINISHED = 0, UNFINISHED = 1, OUT_OF_RANGE = 2, IMPOSSIBLE = 3 };
+/* The most nodes that one table may have. */
+enum { WIDEST = 60 };
+
+/* Factor f has the nodes scopes[scope_starts[f]..], and a C-ordered table at table_starts[f]. */
+typedef struct {
+    int64_t nodes, factors;
+    const int64_t *sizes, *state_starts, *scope_starts, *scopes, *table_starts;
+} Graph;
+
+/* triangulate.c */
+enum { GIVEN_ORDER, WEIGHTED_FILL, FILL, CLIQUE_SIZE };
+typedef struct {
+    double entries, largest;
+    int64_t eliminated, work;
+} Cost;
+bool eliminate(const Graph *graph, int rule, const double *bias, double limit, int64_t capacity,
+               int64_t *integers, double *reals, int64_t *order, Cost *cost);
+
+/* sweep_order.c */
+void sweep_order(const Graph *graph, int64_t *scratch, double *turns);
+
+/* plan.c. A slot is a table: a leaf, or the product of two earlier slots summed onto its axes. */
+typedef struct {
+    int64_t left, right, offset, size, first_axis, axes;
+} Slot;
+typedef struct {
+    int64_t rank, stride;
+} Axis;
+typedef struct {
+    int64_t nodes, factors, inward, slot_count, memory;
+    const int64_t *order;
+    int64_t *lengths, *eliminated_by;
+    Slot *slots;
+    Axis *axes;
+} Plan;
+bool make_plan(const Graph *graph, int64_t values, int64_t capacity, int64_t *scratch, Plan *plan);
+
+/* contract.c. The true entries of slot s are those in memory times exp(scales[s]). */
+typedef struct {
+    int algebra;
+    double *memory, *scales;
+    uint8_t *fresh, *wanted;
+} Workspace;
+void set_evidence(const Plan *plan, Workspace *work, const double *weights);
+void invalidate(const Plan *plan, Workspace *work);
+int evaluate(const Plan *plan, Workspace *work, int64_t first, int64_t end);
+void read_beliefs(const Plan *plan, const Workspace *work, int64_t first, int64_t end, double *out);
+void trace_back(const Plan *plan, const Workspace *work, int64_t count, const double *uniform,
+                double *scratch, int64_t *ranked, int64_t *states);
+int expected_counts(const Plan *plan, Workspace *work, int64_t rows, const int64_t *states,
+                    const double *weights, double *scratch, double *counts, double *logs);
+
+/* loopy.c. A link joins a node to a factor of several nodes; a node's links are adjacent. */
+typedef struct {
+    int64_t factor, position, other, other_size, table;
+} Link;
+typedef struct {
+    int algebra;
+    const Graph *graph;
+    const double *values;
+    int64_t *link_starts, *message_starts, *cavity_of;
+    Link *links;
+    double *priors, *messages, *scratch;
+} Field;
+void link_field(Field *field);
+int start_field(const Field *field, double *cavities, double *constant);
+int sweep(const Field *field, int64_t first, int64_t end, const double *cavities, double *updated,
+          double damping, bool backwards, double *scratch, double *change);
+int field_beliefs(const Field *field, double *beliefs);
+double bethe(const Field *field, const double *cavities);
+void decode_field(const Field *field, double *cavities, const double *uniform, int64_t *queue,
+                  int64_t *states);
+
+/* hmm.c. Rows of k states are padded to `width`, a multiple of 8. */
+typedef struct {
+    int64_t k, width;
+    const double *start, *transition, *transposed, *emissions;
+} Chain;
+void forward_backward(const Chain *chain, int64_t sequences, const int64_t *starts,
+                      const int64_t *rows, double *scratch, double *first, double *pairs,
+                      double *occupancy, double *logs);
+double viterbi(const Chain *chain, int64_t length, const int64_t *rows, double *scratch,
+               int64_t *path);
+void gaussian_densities(int64_t count, int64_t features, int64_t k, int64_t width, const double *x,
+                        const double *means, const double *precisions, const double *constants,
+                        double *out, double *shifts);
+void gaussian_moments(int64_t count, int64_t features, int64_t width, const double *x,
+                      const double *occupancy, const double *means, double *moments);

@@ -1,0 +1,52 @@
+"""What a query needs from a way of passing messages."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from elefant.beliefprop.evidence import Evidence
+from elefant.beliefprop.tables import Tables
+from elefant.core.checks import Array
+
+
+class Propagation(ABC):
+    """The messages of one snapshot in one semiring. Beliefs are normalised where possible."""
+
+    tables: Tables
+
+    @abstractmethod
+    def observe(self, evidence: Evidence) -> None:
+        """Replace the evidence, for the calls that follow."""
+
+    @abstractmethod
+    def node_belief(self, node: int) -> Any: ...
+
+    @abstractmethod
+    def joint_belief(self, nodes: list[int]) -> Any:
+        """None unless one factor or clique holds all the nodes."""
+
+    @abstractmethod
+    def log_total(self) -> float: ...
+
+    @abstractmethod
+    def total(self) -> Any: ...
+
+    @abstractmethod
+    def decode(self, uniform: Array | None) -> Array:
+        """The best states as one row, or a drawn row for each row of uniform numbers."""
+
+    def node_beliefs(self) -> dict[Any, Any]:
+        return {key: self.node_belief(node) for node, key in enumerate(self.tables.keys)}
+
+
+def holding_factor(tables: Tables, nodes: list[int]) -> int | None:
+    """The first factor that has all the nodes."""
+    counts = np.bincount(tables.owners[np.isin(tables.scopes, nodes)], minlength=1)
+    return int(counts.argmax()) if counts.max() == len(nodes) else None
+
+
+def project(table: Array, scope: list[int], nodes: list[int], add: np.ufunc) -> Array:
+    """A table over ``scope``, summed onto ``nodes`` in their order."""
+    moved = np.moveaxis(table, [scope.index(node) for node in nodes], range(len(nodes)))
+    return np.asarray(add.reduce(moved.reshape(*moved.shape[: len(nodes)], -1), axis=-1))
