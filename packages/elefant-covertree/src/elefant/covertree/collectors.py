@@ -1,0 +1,81 @@
+"""Where searches put what they find: the k nearest of each query, or all within a radius."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from elefant.core.checks import Array
+from elefant.core.memory import allocate, require_memory
+from elefant.core.threads import parallel_map, spans
+from elefant.covertree.native import native
+
+R = TypeVar("R")
+
+
+class Nearest:
+    """The k best for each query. Places that stay empty hold infinity and ``missing``."""
+
+    def __init__(self, queries: int, k: int, missing: int) -> None:
+        require_memory(16.0 * queries * k, f"{k} neighbours of {queries} queries", "ask for fewer")
+        self.k = k
+        self.distances = np.full((queries, k), np.inf)
+        self.indices = np.full((queries, k), missing, np.int64)
+
+    def collect(self, search: Callable[[Any], R], offset: int) -> R:
+        """Run ``search`` on a C ``Found``. Threads may do so at once, for different queries."""
+        lists = {
+            "distances": native.pointer(self.distances),
+            "indices": native.pointer(self.indices),
+        }
+        return search(native.ffi.new("Found *", {"k": self.k, "offset": offset, **lists}))
+
+    def result(self) -> tuple[Array, Array]:
+        """The distances and indices, nearest first."""
+
+        def sort(part: slice) -> None:
+            self.collect(lambda found: native.lib.sort_neighbours(found, part.start, part.stop), 0)
+
+        parallel_map(sort, spans(len(self.indices), 2**17 // self.k + 1))
+        return self.distances, self.indices
+
+
+class Within:
+    """Every pair within a radius."""
+
+    def __init__(self, radius: float) -> None:
+        self.radius = radius
+        self.capacity = 1 << 16
+        self.parts = [(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64))]
+
+    def collect(self, search: Callable[[Any], R], offset: int) -> R:
+        """Run ``search`` on a C ``Found``, and again if that was too small."""
+        while True:
+            capacity = self.capacity
+            queries, distances, indices = (
+                allocate((capacity,), dtype, "the list of neighbours", "use a smaller radius")
+                for dtype in (np.int64, np.float64, np.int64)
+            )
+            found = native.ffi.new("Found *", {"radius": self.radius, "offset": offset})
+            found.queries, found.distances, found.indices = map(
+                native.pointer, (queries, distances, indices)
+            )
+            found.capacity = capacity
+            result = search(found)
+            if (count := found.count) <= capacity:
+                self.parts.append(
+                    (queries[:count].copy(), distances[:count].copy(), indices[:count].copy())
+                )
+                return result
+            self.capacity = count + count // 2
+
+    def result(self) -> tuple[Array, Array, Array]:
+        """The query, distance and index of each pair, sorted in that order."""
+        pairs = sum(len(part[0]) for part in self.parts)
+        require_memory(56.0 * pairs, f"sorting {pairs} neighbours", "use a smaller radius")
+        queries, distances, indices = map(np.concatenate, zip(*self.parts, strict=True))
+        order = np.lexsort((indices, distances, queries))
+        return queries[order], distances[order], indices[order]
+
+
+Collector = Nearest | Within

@@ -1,0 +1,116 @@
+"""Exhaustive searches, which take over where a tree cannot prune."""
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from elefant.core.checks import Array
+from elefant.core.native import aligned_empty
+from elefant.core.threads import checkpoint, single_threaded_blas, spans, thread_count
+from elefant.covertree.collectors import Collector
+from elefant.covertree.native import native
+from elefant.covertree.spaces import Pairing, Space, StringSpace
+
+# In multiply-adds: the size of one call into C.
+SLICE_WORK = 4e9
+TILE = 512
+LONGEST_STRING = 2**16 - 2
+
+Step = Callable[[int, int, Any], None]
+
+
+def scan_advantage(space: Space, queries: int) -> float:
+    """How many pairs a scan covers while a tree measures one; 0 if it has no fast form."""
+    if isinstance(space, StringSpace):
+        return min(2.0 * queries, 64) if space.longest <= LONGEST_STRING else 0
+    return min(queries, 24) if space.kind == "EUCLIDEAN" and not space.narrow else 0
+
+
+def scan(pairing: Pairing, queries: Array, collector: Collector, offset: int) -> None:
+    """Let the given queries meet every point."""
+    space = pairing.space
+    count = len(space.points)
+    prepare: Callable[[Array], Step] = functools.partial(_pairs, pairing)
+    largest = 64
+    if space.kind == "EUCLIDEAN":
+        if pairing.sources.dtype != np.float64:
+            pairing = space.pair(pairing.sources.astype(np.float64))
+        prepare = functools.partial(_products, pairing, *_frame(space.points))
+        largest = min(2048, max(2**21 // space.features, 16))
+    elif isinstance(space, StringSpace):
+        lengths = np.fromiter(map(len, pairing.sources[queries]), np.int64)
+        if max(lengths.max(), space.longest) <= LONGEST_STRING:
+            queries = queries[lengths.argsort()[::-1]]
+            prepare = functools.partial(_strings, pairing)
+
+    def run(part: slice) -> None:
+        step = prepare(np.ascontiguousarray(queries[part]))
+        size = int(SLICE_WORK / space.cost / (part.stop - part.start))
+        for points in spans(count, max(size - size % TILE, min(size + 1, TILE))):
+            checkpoint()
+            collector.collect(functools.partial(step, points.start, points.stop), offset)
+
+    threads = thread_count()
+    parts = threads * -(-len(queries) // (largest * threads))
+    size = largest if largest == 64 else max(-(-len(queries) // parts), 16)
+    with single_threaded_blas():
+        pairing.map(run, spans(len(queries), size), len(queries) * count / 8)
+
+
+def _pairs(pairing: Pairing, queries: Array) -> Step:
+    return lambda *rest: pairing.call("scan_pairs", queries, len(queries), *rest)
+
+
+def _strings(pairing: Pairing, queries: Array) -> Step:
+    words = max(map(len, pairing.sources[queries])) // 16 + 1
+    scratch = pairing.scratch(64 * words * (pairing.struct.symbols + 3))
+    return lambda *rest: native.call(
+        "scan_strings", pairing.struct, queries, len(queries), *rest, scratch
+    )
+
+
+def _products(pairing: Pairing, origin: Array, scale: float, queries: Array) -> Step:
+    count, features = len(queries), len(origin)
+    # With few features the product is quick, and must still be in cache when it is read.
+    band = min(count, 128 if features < 128 else 1024)
+    tile = TILE if features < 8192 else 64
+    shapes = {
+        "sources": (count, features),
+        "source_norms": (count,),
+        "targets": (tile, features),
+        "target_norms": (tile,),
+        "products": (band, tile),
+    }
+    buffers = {k: native.pointer(aligned_empty(v, np.dtype(np.float32))) for k, v in shapes.items()}
+    buffers["origin"] = native.pointer(origin)
+    sizes = {"scale": scale, "tile": tile, "band": band}
+
+    def struct() -> Any:
+        sgemm = native.ffi.cast("void *", _sgemm_address())
+        return native.ffi.new("Scan *", {"sgemm": sgemm, **sizes, **buffers})
+
+    native.call("pack_sources", pairing.struct, struct(), queries, count)
+    return lambda *rest: native.call(
+        "scan_products", pairing.struct, struct(), queries, count, *rest
+    )
+
+
+def _frame(points: Array) -> tuple[Array, float]:
+    """An origin and a scale that bring typical rows to where single precision is accurate."""
+    sample = np.sort(points[:: len(points) // 32 + 1].astype(np.float64), axis=0)
+    origin = sample[len(sample) // 2].copy()
+    spread = np.abs(sample - origin).max(axis=1).mean()
+    return origin, float(1 / spread) if spread > 1e-200 else 1.0
+
+
+@functools.cache
+def _sgemm_address() -> int:
+    from scipy.linalg import cython_blas
+
+    capsule, api = cython_blas.__pyx_capi__["sgemm"], ctypes.pythonapi
+    name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", api))
+    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return int(pointer(("PyCapsule_GetPointer", api))(capsule, name(capsule)))
