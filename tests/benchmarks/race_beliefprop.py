@@ -1,9 +1,9 @@
 """Exact and loopy inference, and EM, against pyAgrum and PGMax."""
 
 import gzip
-import itertools
 import tempfile
 from functools import partial
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import numpy as np
@@ -16,26 +16,22 @@ EM_ITERATIONS = 5
 
 
 def network(name):
-    """A file, and two sets of evidence on a tenth of its nodes, as state numbers."""
+    return next(data_path("graphs").glob(f"{name}.bif*"))
+
+
+def load(path):
+    """The graph, and its families: each node's parents and itself, their table, and its values."""
     from elefant.beliefprop import read_bif
 
-    path = next(data_path("graphs").glob(f"{name}.bif*"))
-    graph, rng = read_bif(path), np.random.default_rng(0)
-    queries = []
-    for states in ancestral(graph, 2, rng):
-        chosen = rng.permutation(len(states))[: len(states) // 10]
-        queries.append({graph.nodes[i].name: int(states[i]) for i in chosen})
-    return path, graph, queries
+    graph = read_bif(path)
+    return graph, families_of(graph)
 
 
-def ancestral(graph, count, rng):
-    states, waiting = {}, list(graph.factors)
-    while waiting:
-        factor = next(f for f in waiting if all(node in states for node in f.nodes[:-1]))
-        waiting.remove(factor)
-        sums = factor.table[tuple(states[node] for node in factor.nodes[:-1])].cumsum(-1)
-        states[factor.nodes[-1]] = (sums < rng.random((count, 1)) * sums[..., -1:]).sum(-1)
-    return np.column_stack([states[node] for node in graph.nodes])
+def families_of(graph):
+    return {
+        f.nodes[-1].name: ([node.name for node in f.nodes], f.table, f.nodes[-1].domain)
+        for f in graph.factors
+    }
 
 
 def load_in_pyagrum(path):
@@ -44,35 +40,64 @@ def load_in_pyagrum(path):
     with tempfile.TemporaryDirectory() as folder:
         plain, data = Path(folder, "network.bif"), path.read_bytes()
         plain.write_bytes(gzip.decompress(data) if path.suffix == ".gz" else data)
-        return pyagrum, pyagrum.loadBN(str(plain))
+        bn = pyagrum.loadBN(str(plain))
+    return bn, families_in_pyagrum(bn)
 
 
-def exact(repeated, workload):
+def families_in_pyagrum(bn):
+    return {
+        name: (bn.cpt(name).names[::-1], bn.cpt(name).toarray(), bn.variable(name).labels())
+        for name in bn.names()
+    }
+
+
+def ancestral(families, count, seed):
+    """Each node's state in some samples, which are the same whoever read the file."""
+    names = sorted(families)
+    uniform = dict(
+        zip(names, np.random.default_rng(seed).random((len(names), count, 1)), strict=True)
+    )
+    states = {}
+    for name in TopologicalSorter({name: families[name][0][:-1] for name in names}).static_order():
+        scope, table, _ = families[name]
+        sums = table[tuple(states[parent] for parent in scope[:-1])].cumsum(-1)
+        states[name] = (sums < uniform[name] * sums[..., -1:]).sum(-1)
+    return {name: states[name] for name in names}
+
+
+def queries(families):
+    """Two sets of evidence, each on a tenth of the nodes."""
+    states, rng = ancestral(families, 2, 0), np.random.default_rng(1)
+    chosen = [rng.permutation(list(states))[: len(states) // 10].tolist() for _ in range(2)]
+    return [{name: int(states[name][row]) for name in names} for row, names in enumerate(chosen)]
+
+
+def exact(repeated, path):
     from elefant.beliefprop import JunctionTree
 
-    _, graph, queries = workload
-    turns = itertools.cycle([{k: graph[k].domain[v] for k, v in q.items()} for q in queries])
+    graph, families = load(path)
+    first, second = ({k: graph[k].domain[v] for k, v in q.items()} for q in queries(families))
     if not repeated:
-        evidence = next(turns)
-        return lambda: JunctionTree(graph).marginals(evidence)
+        return lambda: JunctionTree(graph).marginals(first)
     tree = JunctionTree(graph)
-    return lambda: [tree.marginals(next(turns)) for _ in queries][0]  # noqa: RUF015
+    return lambda: tree.marginals(second) | tree.marginals(first)
 
 
-def exact_by_pyagrum(engine, repeated, workload):
-    path, _, queries = workload
-    gum, bn = load_in_pyagrum(path)
-    names = list(bn.names())
+def exact_by_pyagrum(engine, repeated, path):
+    import pyagrum
+
+    bn, families = load_in_pyagrum(path)
+    first, second = queries(families)
 
     def query(inference, evidence):
         inference.setEvidence(evidence)
         inference.makeInference()
-        return {name: inference.posterior(name).toarray() for name in names}
+        return {name: inference.posterior(name).toarray() for name in families}
 
     if not repeated:
-        return lambda: query(getattr(gum, engine)(bn), queries[0])
-    inference = getattr(gum, engine)(bn)
-    return lambda: [query(inference, evidence) for evidence in queries][0]  # noqa: RUF015
+        return lambda: query(getattr(pyagrum, engine)(bn), first)
+    inference = getattr(pyagrum, engine)(bn)
+    return lambda: query(inference, second) | query(inference, first)
 
 
 def squares(_, marginals):
@@ -132,14 +157,15 @@ def loopy_by_pgmax(workload):
         fgroup.PairwiseFactorGroup(variables_for_factors=pairs, log_potential_matrix=pairwise)
     )
     bp = infer.build_inferer(graph.bp_state, backend="bp")
-    start = bp.init(evidence_updates={nodes: unary})
 
-    def marginals(arrays):
-        arrays = bp.run(arrays, num_iters=ITERATIONS, damping=0.0, temperature=1.0)
+    @jax.jit
+    def marginals(evidence):
+        start = bp.init(evidence_updates={nodes: evidence})
+        arrays = bp.run(start, num_iters=ITERATIONS, damping=0.0, temperature=1.0)
         return infer.get_marginals(bp.get_beliefs(arrays))[nodes]
 
-    compiled = jax.jit(marginals).lower(start).compile()
-    return lambda: dict(enumerate(np.asarray(compiled(start))))
+    marginals(unary).block_until_ready()
+    return lambda: dict(enumerate(np.asarray(marginals(unary))))
 
 
 RACES += [
@@ -156,59 +182,52 @@ RACES += [
 ]
 
 
-def incomplete():
+def incomplete(families):
     import pandas as pd
 
-    path, graph, _ = network("alarm")
-    rng = np.random.default_rng(1)
-    columns = zip(graph.nodes, ancestral(graph, 2000, rng).T, strict=True)
-    frame = pd.DataFrame({node.name: np.array(node.domain)[states] for node, states in columns})
-    return path, graph, frame.mask(rng.random(frame.shape) < 0.2)
+    columns = ancestral(families, 2000, 2).items()
+    frame = pd.DataFrame({name: np.array(families[name][2])[states] for name, states in columns})
+    return frame.mask(np.random.default_rng(3).random(frame.shape) < 0.2)
 
 
-def em(workload):
+def em(path):
     from elefant.beliefprop import EM, Factor, FactorGraph
 
-    _, graph, frame = workload
+    graph, truth = load(path)
     blank = FactorGraph([Factor(factor.nodes) for factor in graph.factors], directed=True)
+    model = EM(blank, max_iter=EM_ITERATIONS, tol=0, pseudocount=1, random_state=0)
+    frame = incomplete(truth)
+    return lambda: (truth, families_of(model.fit(frame).graph_))
+
+
+def em_by_pyagrum(path):
+    import pyagrum
+
+    bn, truth = load_in_pyagrum(path)
+    frame = incomplete(truth).fillna("?")
 
     def fit():
-        model = EM(blank, max_iter=EM_ITERATIONS, tol=0, pseudocount=1, random_state=0).fit(frame)
-        return lambda: [factor.table for factor in model.graph_.factors]
-
-    return fit
-
-
-def em_by_pyagrum(workload):
-    path, graph, frame = workload
-    gum, bn = load_in_pyagrum(path)
-
-    def table(learnt, nodes):
-        cpt = learnt.cpt(nodes[-1].name)
-        return cpt.toarray().transpose([cpt.names[::-1].index(node.name) for node in nodes])
-
-    def fit():
-        learner = gum.BNLearner(frame.fillna("?"), bn, ["?"])
+        learner = pyagrum.BNLearner(frame, bn, ["?"])
         learner.useSmoothingPrior(0.1)
         learner.useEM(1e-12)
         learner.EMsetMaxIter(EM_ITERATIONS)
-        learnt = learner.learnParameters(bn.dag())
-        return lambda: [table(learnt, factor.nodes) for factor in graph.factors]
+        return truth, families_in_pyagrum(learner.learnParameters(bn.dag()))
 
     return fit
 
 
-def held_out(workload, tables):
-    graph = workload[1]
-    states = dict(zip(graph.nodes, ancestral(graph, 5000, np.random.default_rng(2)).T, strict=True))
-    pairs = zip(graph.factors, tables(), strict=True)
-    return sum(np.log(table[tuple(states[node] for node in f.nodes)]).mean() for f, table in pairs)
+def held_out(_, result):
+    truth, learnt = result
+    states = ancestral(truth, 5000, 4)
+    return sum(
+        np.log(table[tuple(map(states.get, scope))]).mean() for scope, table, _ in learnt.values()
+    )
 
 
 RACES.append(
     Race(
         "bp-em-alarm",
-        incomplete,
+        partial(network, "alarm"),
         em,
         [Peer("pyAgrum", em_by_pyagrum, ("pyagrum",))],
         held_out,

@@ -50,7 +50,7 @@ def hmmlearn(fitting, workload):
         )
         model.startprob_, model.transmat_ = start["start"], start["transition"]
         if kind == "categorical":
-            model.emissionprob_ = start["emission"]
+            model.emissionprob_, model.n_features = start["emission"], start["emission"].shape[1]
         else:
             model.means_, model.covars_ = start["means"], start["variances"]
         return model

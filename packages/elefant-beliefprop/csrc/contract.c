@@ -65,6 +65,17 @@ INLINE void long_run(const int algebra, const Loop run, double *restrict out,
     }
 }
 
+/* Moves the loops that sum inwards, so that a piece of the result is finished while in cache. */
+INLINE void sum_first(Loop *loops, int first, const int count) {
+    for (int level = first; level < count; level++) {
+        const Loop loop = loops[level];
+        if (loop.out == 0) {
+            memmove(loops + first + 1, loops + first, (level - first) * sizeof loop);
+            loops[first++] = loop;
+        }
+    }
+}
+
 /* Short loops cost more than their work, so the offsets of the innermost ones are listed once. */
 INLINE int64_t contract(const int algebra, const Plan *plan, const Slot *slot, double *memory) {
     Loop loops[WIDEST + 1];
@@ -85,6 +96,7 @@ INLINE int64_t contract(const int algebra, const Plan *plan, const Slot *slot, d
         }
         size *= step.length;
     }
+    sum_first(loops, first, count);
     fill(out, slot->size, zero_of(algebra));
     int64_t digits[WIDEST + 1];
     for (int level = first; level < count; level++) {

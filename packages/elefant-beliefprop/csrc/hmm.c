@@ -139,7 +139,8 @@ void forward_backward(const Chain *chain, const int64_t sequences, const int64_t
     }
 }
 
-/* On logarithms. Only the best path's predecessors are ever found, on the way back. */
+/* On logarithms. Only the best path's predecessors are ever found, on the way back.
+ * `scratch` has k items for each step, and 8 more that the last vector spills into. */
 double viterbi(const Chain *chain, const int64_t length, const int64_t *rows, double *scratch,
                int64_t *path) {
     const int64_t k = chain->k;
@@ -148,10 +149,10 @@ double viterbi(const Chain *chain, const int64_t length, const int64_t *rows, do
         for (int64_t j = 0; j < k; j += LANES) {
             realv best = t ? vsplat(-INFINITY) : vload(chain->start + j);
             for (int64_t i = 0; i < k && t; i++) {
-                best = vmax(best, scratch[(t - 1) * width + i] +
-                                      vload(chain->transition + i * width + j));
+                best =
+                    vmax(best, scratch[(t - 1) * k + i] + vload(chain->transition + i * width + j));
             }
-            vstore(scratch + t * width + j, best + vload(chain->emissions + rows[t] * width + j));
+            vstore(scratch + t * k + j, best + vload(chain->emissions + rows[t] * width + j));
         }
     }
     for (int64_t t = length - 1; t >= 0; t--) {
@@ -159,13 +160,13 @@ double viterbi(const Chain *chain, const int64_t length, const int64_t *rows, do
         double best = -INFINITY;
         int64_t state = 0;
         for (int64_t i = 0; i < k; i++) {
-            const double value = scratch[t * width + i] + (into ? into[i] : 0);
+            const double value = scratch[t * k + i] + (into ? into[i] : 0);
             state = value > best ? i : state;
             best = value > best ? value : best;
         }
         path[t] = state;
     }
-    return scratch[(length - 1) * width + path[length - 1]];
+    return scratch[(length - 1) * k + path[length - 1]];
 }
 
 /* Log densities, skipping NaN features. With `shifts`, they become densities relative to each

@@ -139,7 +139,12 @@ INLINE void vector_message(const int algebra, const Link *link, const double *ta
 INLINE void message(const int algebra, const Field *field, const Link *link, const double *cavities,
                     const int64_t k, double *restrict out) {
     if (link->other < 0) {
-        wide_message(algebra, field, link, cavities, k, out);
+        /* A copy keeps a binary node's message out of memory on the usual path. */
+        double binary[2];
+        wide_message(algebra, field, link, cavities, k, k == 2 ? binary : out);
+        for (int64_t i = 0; i < k && k == 2; i++) {
+            out[i] = binary[i];
+        }
         return;
     }
     const double *table = field->values + link->table;
@@ -181,7 +186,10 @@ INLINE double visit(const int algebra, const Field *field, const int64_t node, c
     double *own = updated + field->message_starts[node];
     double *running = scratch + k;
     double change = 0;
-    memcpy(running, field->priors + field->graph->state_starts[node], k * sizeof *running);
+    const double *prior = field->priors + field->graph->state_starts[node];
+    for (int64_t i = 0; i < k; i++) {
+        running[i] = prior[i];
+    }
     for (int64_t l = 0; l < degree; l++) {
         message(algebra, field, links + l, cavities, k, scratch);
         normalise(algebra, scratch, k);

@@ -78,6 +78,19 @@ double bethe(const Field *field, const double *cavities);
 void decode_field(const Field *field, double *cavities, const double *uniform, int64_t *queue,
                   int64_t *states);
 
+/* odds.c. Tables are 4 by edges, or 4 if shared; messages are to first ends, then to second. */
+typedef struct {
+    int64_t edges;
+    bool shared;
+    const int64_t *ends;
+    const double *tables;
+    double *messages;
+} Odds;
+int odds_sweep(const Odds *odds, const double *beliefs, double *updated, double damping,
+               double *change);
+void odds_to_field(const Odds *odds, const double *beliefs, const int64_t *places, double *messages,
+                   double *cavities);
+
 /* hmm.c. Rows of k states are padded to `width`, a multiple of 8. */
 typedef struct {
     int64_t k, width;

@@ -381,3 +381,19 @@ def test_bad_potentials_are_named(table, message):
 def test_bad_evidence_is_named(evidence, message, rng):
     with pytest.raises(ValueError, match=message):
         JunctionTree(grid(2, rng)).marginals(evidence)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_an_ising_model_follows_the_general_method_at_every_sweep(instruction_set, shared, rng):
+    graph, evidence = grid(4, rng), {0: 1, 6: 0, 9: [0.2, 1.0]}
+    if shared:
+        edges = [[node.name for node in factor.nodes] for factor in graph.factors[16:]]
+        graph = FactorGraph.pairwise(rng.random((16, 2)), edges, [[3, 1], [2, 5]])
+    # A node of three values closes the short cut for binary graphs.
+    general = FactorGraph(graph.factors, [Node(range(3), "other")])
+    for options in [{"iterations": 3}, {"iterations": 3, "damping": 0.3}, {"iterations": 60}]:
+        ours, theirs = LoopyBP(graph, tol=0, **options), LoopyBP(general, tol=0, **options)
+        assert_allclose(ours.joint([0, 1], evidence), theirs.joint([0, 1], evidence))
+        assert_allclose(ours.marginal(5, evidence), theirs.marginal(5, evidence))
+        assert_allclose(ours.history_["change"], theirs.history_["change"], atol=1e-12)
+        assert ours.log_partition() == pytest.approx(theirs.log_partition() - math.log(3))

@@ -78,7 +78,7 @@ def _names(text: str, count: int | None = None) -> list[str]:
 def _variable(header: str, body: str) -> Node:
     declared = TYPE.fullmatch(body)
     if declared is None:
-        raise ValueError("expected 'type discrete [ N ] { values };'")
+        raise ValueError(f"expected 'type discrete [ N ] {{ values }};', not {body.strip()[:80]!r}")
     values = _names(declared[2], int(declared[1]))
     if len(values) != int(declared[1]):
         raise ValueError(f"it declares {declared[1]} values, but lists {len(values)}")

@@ -78,7 +78,7 @@ class Chain:
         """The Viterbi path."""
         logs = log(self.start), log(self.transition), log(self.transition.T)
         arrays = *(padded(array, -np.inf) for array in logs), log_table
-        scratch = allocate((len(rows), log_table.shape[1]), float, "the Viterbi pass")
+        scratch = allocate((len(rows) + 8, len(self.start)), float, "the Viterbi pass")
         path = np.empty(len(rows), np.int64)
         if (
             native.call("viterbi", _for_c(len(self.start), arrays), len(rows), rows, scratch, path)

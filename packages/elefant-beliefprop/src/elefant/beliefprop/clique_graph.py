@@ -128,7 +128,7 @@ class CliqueGraph(Symbolic):
         self.changes = []
         # In parallel, a factor graph's nodes all speak, and then its factors: as in C.
         split = len(self.nodes) if all(len(c) == 1 for c in self._cliques[: len(self.nodes)]) else 0
-        while len(self.changes) < schedule.iterations and not schedule.settled(self.changes):
+        while not schedule.finished(self.changes):
             groups = [[a] for a in order] if schedule.sequential else [order[:split], order[split:]]
             change = 0.0
             for group in groups:

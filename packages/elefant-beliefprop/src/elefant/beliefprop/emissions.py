@@ -114,6 +114,13 @@ class Categorical(Emission):
 
     def encode(self, steps: Array) -> Array:
         symbols = np.asarray(self._symbols()).tolist()
+        numbered = steps.dtype.kind in "iu" and symbols == list(range(len(symbols)))
+        if (
+            numbered
+            and self.model.missing is None
+            and 0 <= steps.min() <= steps.max() < len(symbols)
+        ):
+            return steps.astype(np.int64, copy=False)
         numbers = {symbol: number for number, symbol in enumerate(symbols)}
         values, inverse = self._distinct(steps)
         codes = np.zeros(len(values), np.int64)

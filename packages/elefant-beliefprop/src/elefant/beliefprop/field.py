@@ -11,6 +11,7 @@ import numpy as np
 from elefant.beliefprop.errors import ImpossibleEvidenceError
 from elefant.beliefprop.evidence import Evidence, state_weights
 from elefant.beliefprop.native import native
+from elefant.beliefprop.odds import Odds
 from elefant.beliefprop.propagation import Propagation, holding_factor, project
 from elefant.beliefprop.semirings import LOGARITHMIC, MAXIMISING, BuiltIn
 from elefant.beliefprop.tables import Tables
@@ -31,9 +32,9 @@ class Schedule:
     damping: float
     sequential: bool
 
-    def settled(self, changes: list[float]) -> bool:
-        """Whether to stop early. With ``tol=0``, never."""
-        return bool(changes) and changes[-1] < self.tol
+    def finished(self, changes: list[float]) -> bool:
+        """Whether to stop, after sweeps with these changes."""
+        return len(changes) >= self.iterations or (bool(changes) and changes[-1] < self.tol)
 
 
 class Field(Propagation):
@@ -149,16 +150,25 @@ class Field(Propagation):
         status = native.call("start_field", self._c, self._cavities, constant)
         self._constant: float = constant[0]
         spare = self._cavities if schedule.sequential else np.empty_like(self._cavities)
-        self.changes = []
-        while not status and len(self.changes) < schedule.iterations:
+        self.changes = [] if status else self._run_on_odds()
+        while not status and not schedule.finished(self.changes):
             status = self._sweep(spare)
             self._cavities, spare = spare, self._cavities
-            if schedule.settled(self.changes):
-                break
         status = status or native.call("field_beliefs", self._c, self._beliefs)
         if status == lib.IMPOSSIBLE:
             raise ImpossibleEvidenceError
         return not status
+
+    def _run_on_odds(self) -> list[float]:
+        """The changes of a whole run, or none if that short cut is closed."""
+        schedule, held = self.schedule, self._held
+        if self._c.algebra or schedule.sequential:
+            return []
+        odds = Odds.of(self.tables, self._values, held["cavity_of"])
+        state = held["messages"], self._cavities
+        return (
+            odds and odds.run(held["priors"], schedule.damping, schedule.finished, *state)
+        ) or []
 
     def _sweep(self, updated: Array) -> int:
         schedule, n = self.schedule, len(self.tables.sizes)

@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import warnings
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -113,6 +114,7 @@ class HMM(Model):
         k = checks.integer("n_states", self.n_states, at_least=1)
         warm = self.warm_start and hasattr(self, "start_")
         rng, fits = generator(self.random_state), []
+        sequences = list(sequences) if isinstance(sequences, Iterator) else sequences
         for _ in range(1 if warm else checks.integer("n_init", self.n_init, at_least=1)):
             # A trial of its own, so that a failure leaves this model as it was.
             trial = object.__new__(type(self))

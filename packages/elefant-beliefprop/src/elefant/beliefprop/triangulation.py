@@ -21,8 +21,8 @@ USE_LOOPY = "the graph is too wide for exact inference, so use LoopyBP (loopy pr
 HOPELESS = 1e12
 # Sparse tables may fit all the same, while a plan can count their entries.
 UNCOUNTABLE = 1e16
-# Work is counted in edge look-ups, each of which takes about as long as a clique's entry.
-SHARE_OF_INFERENCE = 0.5
+# Work is counted in edge look-ups, each of which takes as long as a few entries of a clique.
+SHARE_OF_INFERENCE = 0.25
 MOST_WORK = 3e7
 WORK_OF_A_CALL = 10_000
 
