@@ -52,3 +52,18 @@ def test_weights_count_as_repeats_and_sparse_as_dense(X, rng):
 def test_a_value_that_the_user_gave_is_kept(X):
     assert kernel_for(GaussKernel(0.3), X).scale == 0.3
     assert kernel_for(Named("kernel", "gauss", scale=0.3), X).scale == 0.3
+
+
+def test_rare_words_are_not_inflated_and_a_count_beside_them_keeps_its_own_unit(rng):
+    words = scipy.sparse.random_array((200, 3000), density=0.005, rng=rng)
+    X = scipy.sparse.hstack([words, 1e5 * rng.random((200, 1))], format="csr")
+    scale = kernel_for("gauss", X).scale
+    used = scale[:-1][scale[:-1] > 0]
+    assert used.max() < 1.05 * used.min()
+    assert scale[-1] == pytest.approx(used.max() / 1e10, rel=0.1)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_range_beyond_float64_is_named(unit, X):
+    with pytest.raises(ValueError, match="column 2 has the range"):
+        kernel_for("gauss", X * [1, 1, unit, 1])

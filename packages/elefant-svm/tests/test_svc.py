@@ -156,3 +156,10 @@ def test_bad_settings_are_named_and_leave_the_model_unfitted(settings, error, me
         model.fit(X, y)
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+def test_missing_values_and_strings_are_named():
+    with pytest.raises(ValueError, match="NaN at row 1, column 0"):
+        SVC().fit(pd.DataFrame({"a": pd.array([1, None], "Int64"), "b": [0.5, 1]}), [0, 1])
+    with pytest.raises(ValueError, match="try 'string'"):
+        SVC().fit(["ab", "cd"], [0, 1])

@@ -58,6 +58,8 @@ def floats(name: str, values: object, *, keep_float32: bool = False) -> Array:
     """``values`` as a float array, which is the caller's own if it needed no conversion."""
     try:
         array = np.asarray(values)
+        if array.dtype == object and hasattr(values, "isna"):
+            array = np.where(values.isna(), np.nan, array)  # pandas has its own missing value.
         if array.dtype.kind == "c":
             raise ValueError("Complex data not supported")
         if keep_float32 and array.dtype == np.float32:

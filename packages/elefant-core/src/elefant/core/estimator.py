@@ -62,6 +62,10 @@ class Estimator(Model, BaseEstimator):
             delattr(self, name)
         if takes == "objects" or (takes == "any" and holds_objects(X)):
             return _non_empty(as_objects(X))
+        if hasattr(self, "kernel") and isinstance(X, list) and X and isinstance(X[0], str | bytes):
+            raise ValueError(
+                f"X holds strings, but kernel={self.kernel!r} takes numbers; try 'string'"
+            )
         return self._check_vectors(X, reset=True, keep_float32=keep_float32)
 
     def _check_rows(self, X: object, *, keep_float32: bool = False) -> Data:

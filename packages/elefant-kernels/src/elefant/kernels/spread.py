@@ -17,6 +17,8 @@ from elefant.core.threads import spans
 SUSPICIOUS_RANGE = 6.0
 # A value is wild if it lies this many times the others' range beyond them.
 FENCE = 3.0
+# So many nearly empty features are words: they share a unit, and a rare word's range says little.
+VOCABULARY = 500
 # A range this small a share of the values themselves is rounding noise.
 NOISE = 8 * np.finfo(np.float64).eps
 
@@ -47,8 +49,17 @@ def measure_spread(X: Data, weights: Array) -> Spread:
     width = moments.high - moments.low
     varying = width > NOISE * np.maximum(abs(moments.low), abs(moments.high))
     stretch = np.zeros(X.shape[1])
-    total = moments.relative_variance[varying].sum()
-    stretch[varying] = 1 / (width[varying] * np.sqrt(total))
+    words = width[varying & (filled < 0.0101)]
+    unit = np.maximum(width, np.quantile(words, 0.999)) if len(words) >= VOCABULARY else width
+    total = (moments.relative_variance[varying] * (width[varying] / unit[varying]) ** 2).sum()
+    stretch[varying] = 1 / (unit[varying] * np.sqrt(total))
+    extreme = varying & ~((stretch > 1e-150) & (stretch < 1e150))
+    if extreme.any():
+        column = extreme.argmax()
+        raise ValueError(
+            f"column {column} has the range {width[column]:.3g}, whose square is beyond float64; "
+            "rescale it"
+        )
     return Spread(moments.mean, stretch, filled > 0.51)
 
 
