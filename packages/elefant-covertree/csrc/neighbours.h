@@ -75,3 +75,7 @@ INLINE bool offer(Neighbours *best, const double distance, const int64_t point) 
     best->bound = best->distances[0];
     return true;
 }
+
+/* Offers the points whose bits are set. Their `totals` may be squared distances. */
+void offer_marked(Neighbours *best, uint64_t marked, const double *totals, bool squared,
+                  const int32_t *points);

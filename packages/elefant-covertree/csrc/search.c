@@ -8,7 +8,7 @@
 #include "distances.h"
 #include "neighbours.h"
 
-enum { BATCH = 64, NEARBY_POINTS = 256, AHEAD = 4 };
+enum { BATCH = 64, NEARBY_POINTS = 1024, AHEAD = 4 };
 
 typedef struct {
     const Tree *tree;
@@ -18,40 +18,75 @@ typedef struct {
 } Search;
 
 /* Totals for LANES adjacent points of a table that is padded at its end. */
-INLINE realv column_totals(const Kind kind, const Search *search, const double *columns,
-                           const int64_t stride) {
+INLINE realv column_totals(const Kind kind, const int64_t features, const double *vector,
+                           const double *columns, const int64_t stride) {
     realv total = {0};
-    for (int64_t feature = 0; feature < search->space->sources.features; feature++) {
-        const realv values = vload(columns + feature * stride);
-        total = accumulate(kind, total, values - search->source.vector[feature]);
+    for (int64_t feature = 0; feature < features; feature++) {
+        total = accumulate(kind, total, vload(columns + feature * stride) - vector[feature]);
     }
     return total;
 }
 
+INLINE uint64_t marked_up_to(const double limit, const double *totals, const int count) {
+    uint64_t marked = 0;
+    for (int at = 0; at < count; at += LANES) {
+        marked |= (uint64_t)at_most(vload(totals + at), vsplat(limit)) << at;
+    }
+    return marked & ~0ull >> (BATCH - count);
+}
+
+/* A little above the k-th smallest total, by bisection. It saves most of a first leaf's offers. */
+INLINE double limit_for_at_least(const int64_t k, const double *totals, const int count) {
+    double enough = INFINITY;
+    double trial = (totals[0] + totals[count / 2] + totals[count - 1]) / 3;
+    double step = trial;
+    for (int round = 0; round < 5; round++) {
+        const int reached = __builtin_popcountll(marked_up_to(trial, totals, count)) >= k;
+        const double choices[] = {enough, trial};
+        enough = choices[reached];
+        step /= 2;
+        trial += (1 - 2 * reached) * step;
+    }
+    return enough;
+}
+
+/* Fills in the totals of at most BATCH points, with a bit for each that may be a neighbour. */
+INLINE uint64_t sift_columns(const Kind kind, const int64_t features, const Search *search,
+                             const int64_t first, const int count, double *restrict totals) {
+    const double *columns = search->tree->columns + first;
+    const int64_t stride = search->tree->points;
+    const double bound = search->best.bound;
+    realv least = vsplat(kind == EUCLIDEAN ? bound * bound : bound);
+    const int64_t k = search->best.found->k;
+    for (int at = 0; at < count; at += LANES) {
+        realv total = column_totals(kind, features, search->source.vector, columns + at, stride);
+        total = vselect(vlane_numbers() + at < count, total, vsplat(INFINITY));
+        least = k == 1 ? vmin(least, total) : least;
+        vstore(totals + at, total);
+    }
+    double limit = vsmallest(least);
+    if (limit == INFINITY && k > 1 && count > k) {
+        limit = limit_for_at_least(k, totals, count);
+    }
+    /* Squares that differ a little may have the same root. */
+    return marked_up_to(limit * (1 + 0x1p-50) + 0x1p-1022, totals, count);
+}
+
 INLINE void scan_columns(const Kind kind, Search *search, const int64_t node) {
     const Tree *tree = search->tree;
+    const int64_t features = search->space->sources.features;
     const int64_t end = tree->end[node];
-    Neighbours best = search->best;
     search->source.measured += end - tree->begin[node];
-    for (int64_t first = tree->begin[node]; first < end; first += 32) {
-        const int64_t count = min_int(32, end - first);
-        const double squared = best.bound * best.bound * (1 + 0x1p-50) + 0x1p-1022;
-        const realv limit = vsplat(kind == EUCLIDEAN ? squared : best.bound);
-        double totals[32];
-        uint32_t near = 0;
-        for (int at = 0; at < count; at += LANES) {
-            const realv total =
-                column_totals(kind, search, tree->columns + first + at, tree->points);
-            vstore(totals + at, total);
-            near |= at_most(total, limit) << at;
-        }
-        for (near &= ~0u >> (32 - count); near; near &= near - 1) {
-            const int at = __builtin_ctz(near);
-            offer(&best, kind == EUCLIDEAN ? sqrt(totals[at]) : totals[at],
-                  tree->order[first + at]);
+    for (int64_t first = tree->begin[node]; first < end; first += BATCH) {
+        const int count = min_int(BATCH, end - first);
+        double totals[BATCH];
+        const uint64_t near = features == 3
+                                  ? sift_columns(kind, 3, search, first, count, totals)
+                                  : sift_columns(kind, features, search, first, count, totals);
+        if (near) {
+            offer_marked(&search->best, near, totals, kind == EUCLIDEAN, tree->order + first);
         }
     }
-    search->best.bound = best.bound;
 }
 
 /* The leaf's centre, which is `distance` away, has been offered already. */
@@ -95,7 +130,8 @@ INLINE void measure_columns(const Kind kind, Search *search, const int64_t first
     const Tree *tree = search->tree;
     search->source.measured += count;
     for (int at = 0; at < FAN; at += LANES) {
-        realv total = column_totals(kind, search, tree->centre_columns + first + at, tree->nodes);
+        realv total = column_totals(kind, search->space->sources.features, search->source.vector,
+                                    tree->centre_columns + first + at, tree->nodes);
         total = kind == EUCLIDEAN ? vsqrt(total) : total;
         vstore(distances + at, vselect(vlane_numbers() + at < count, total, vsplat(INFINITY)));
     }
@@ -164,17 +200,23 @@ INLINE uint32_t bound_children(const Search *search, const int64_t node, const d
     return measured;
 }
 
+/* Out of line, so that the recursion does not carry its buffers. */
+static __attribute__((noinline)) void visit_leaf(Search *search, const int64_t node,
+                                                 const double distance) {
+    if (search->tree->radius[node] == 0) {
+        offer_duplicates(search, node, distance);
+    } else if (search->tree->columns) {
+        FOR_KIND(search->space->kind, scan_columns, search, node);
+    } else {
+        scan_leaf(search, node, distance);
+    }
+}
+
 static void visit(Search *search, const int64_t node, const double distance) {
     const Tree *tree = search->tree;
     const Kind kind = search->space->kind;
     if (tree->children[node] == 0) {
-        if (tree->radius[node] == 0) {
-            offer_duplicates(search, node, distance);
-        } else if (tree->columns) {
-            FOR_KIND(kind, scan_columns, search, node);
-        } else {
-            scan_leaf(search, node, distance);
-        }
+        visit_leaf(search, node, distance);
         return;
     }
     const int64_t first = tree->first_child[node];

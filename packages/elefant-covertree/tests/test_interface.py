@@ -93,6 +93,13 @@ def test_damaged_points_are_refused(tmp_path, monkeypatch, points):
         load(tmp_path / "tree")
 
 
+def test_a_file_cannot_change_what_c_measures(tmp_path):
+    tree = CoverTree([[0.0], [5.0]])
+    tree.metric.kind = "LEVENSHTEIN"
+    save(tree, tmp_path / "tree")
+    assert load(tmp_path / "tree").query([[3.0]])[0] == 2
+
+
 def test_a_string_kernel_gives_its_distance():
     kernel = pytest.importorskip("elefant.kernels").StringKernel()
     gram = kernel.gram(WORDS)

@@ -134,7 +134,7 @@ def check_on_a_grid(metric, oracle, seed, largest, features):
     count, values = rng.choice([1, 7, 70, largest]), rng.choice([2, 5, 1000])
     X, Q = (rng.integers(values, size=(n, features)).astype(float) for n in (count, 20))
     tree = grown(rng, X, metric)
-    assert_exact(tree, Q, oracle(Q, X), rng.choice([1, 4, 40]))
+    assert_exact(tree, Q, oracle(Q, X), rng.choice([1, 4, 11, 20, 41]))
     return tree
 
 

@@ -15,6 +15,9 @@ FAN: int = native.lib.FAN
 # shells; after so many more, the points are about equidistant and stay together.
 STALLS_BEFORE_SHELLS = 2
 STALLS_BEFORE_LEAF = 6
+# The points that a leaf should hold, and the most that it may. Columns are quick to scan.
+NARROW_LEAVES = (32, 96)
+WIDE_LEAVES = (16, 32)
 # In multiply-adds: the size of one call into C, so that threads balance and Ctrl-C is seen.
 SLICE_WORK = 2e7
 
@@ -91,7 +94,7 @@ class _Builder:
         self.space = space
         self.pairing: Pairing = space.pair(space.points)
         self.count = count = len(space.points)
-        self.leaf_points, self.largest_leaf = (28, 56) if space.narrow else (16, 32)
+        self.leaf_points, self.largest_leaf = NARROW_LEAVES if space.narrow else WIDE_LEAVES
         self.order = np.arange(count, dtype=np.int32)
         self.to_centre = np.empty(count)
         self.work: dict[str, Array] = {

@@ -101,10 +101,11 @@ class _VectorMetric(Metric):
         return rows
 
     def space(self, points: Array) -> Space:
-        return VectorSpace(points, self.kind)
+        # From the class, as a model file could set anything on the instance.
+        return VectorSpace(points, type(self).kind)
 
     def _limit(self, rows: Array) -> float:
-        return float(self.largest / rows.shape[1] ** 0.5)
+        return float(type(self).largest / rows.shape[1] ** 0.5)
 
 
 class EuclideanMetric(_VectorMetric):
@@ -245,7 +246,9 @@ class CFunctionMetric(Metric):
         self.function = function
 
     def space(self, points: Array) -> Space:
-        return CFunctionSpace(points, _address(self.function))
+        if not (address := _address(self.function)):
+            raise ValueError("the metric is a null pointer")
+        return CFunctionSpace(points, address)
 
 
 def resolve_metric(given: Any) -> Metric:
