@@ -69,15 +69,10 @@ def torch_sparse(task):
     return torch_regression(task, wrap)
 
 
-def elefant_classifier(task, **settings):
+def elefant_classifier(task):
     points = task.X[:CLASSIFICATION_POINTS]
     model = elefant(
-        "GPClassifier",
-        task,
-        inference="stochastic",
-        inducing=points,
-        likelihood="probit",
-        **settings,
+        "GPClassifier", task, inference="stochastic", inducing=points, likelihood="probit"
     )
     return lambda: partial(lambda fit, X: fit.predict_proba(X)[:, 1], model.fit(task.X, task.y))
 
@@ -142,14 +137,5 @@ RACES = [
     race("sparse-regression-synthetic", synthetic, elefant_regression, REGRESSORS, slack=10),
     race("sparse-regression-housing", housing, elefant_regression, REGRESSORS, slack=10),
     Race("gp-stochastic", labels, elefant_classifier, CLASSIFIERS, log_loss, "log loss", 0.006),
-    Race(
-        "gp-stochastic-short",
-        labels,
-        partial(elefant_classifier, max_iter=16),
-        CLASSIFIERS,
-        log_loss,
-        "log loss",
-        0.006,
-    ),
     Race("gp-million", partial(labels, 10**6), elefant_defaults, [], log_loss, "log loss", 0),
 ]

@@ -77,6 +77,13 @@ def test_moving_the_inducing_points_raises_the_evidence(inference):
     assert model.set_params(optimize_inducing="auto").fit(X, y).log_marginal_likelihood_ > fixed + 3
 
 
+@pytest.mark.parametrize("inference", ["variational", "stochastic"])
+def test_points_stay_where_the_kernel_is_defined(inference, rng):
+    X = rng.uniform(0, 2, (60, 3))
+    model = GPClassifier("chi-squared", inference=inference, inducing=6, ard=False, tol=0.1)
+    assert model.fit(X, X[:, 0] > 0.3).inducing_points_.min() >= 0
+
+
 def test_chosen_points_beat_random_ones():
     X, y = waves(3000)
     bounds = [

@@ -23,8 +23,9 @@ JITTER = 1e-7
 FIRST_STEPS = 20
 # Steps towards the mode, before expectations and gradients mean anything.
 WARM_UP = 5
-# Full passes stop when they would gain less than (rows / this)³ nats.
+# Full passes stop when they would gain less than (rows / this)³ nats, and than so many a row.
 ROWS_FOR_A_NAT = 5e4
+MOST_LEFT = 2e-4
 
 
 class Stream(Component):
@@ -152,7 +153,7 @@ class Stochastic(Inference):
         return result_of(belief, problem, stream, np.array([bound]))
 
     def _finish(self, problem: Problem, belief: Belief) -> tuple[Belief, str, list[float]]:
-        enough = max((len(problem) / ROWS_FOR_A_NAT) ** 3, 1e-9)
+        enough = np.clip((len(problem) / ROWS_FOR_A_NAT) ** 3, 1e-9, MOST_LEFT * len(problem))
         if problem.likelihood.task == "multiclass":
             # The classes' coupling makes the last thousandth of a nat a row very slow.
             enough = max(enough, 1e-3 * len(problem))

@@ -55,10 +55,11 @@ class Coordinates:
             units[space.named("likelihood__noise")] = min(np.sqrt(50 / len(problem)), 1)
         units[space.named("mean")] = np.sqrt(problem.kernel.diag(problem.X[:200]).mean()) or 1
         self.units = units[self.entries]
-        self.point_units = np.zeros(0)
+        self.point_units, self.floor = np.zeros(0), -np.inf
         if problem.moves_inducing:
             spread = problem.X[:: -(-len(problem) // 2000)].std(axis=0, dtype=np.float64)
             self.point_units = np.tile(spread, len(problem.inducing))
+            self.floor = _least_coordinate(problem)
         self.size = self.count + len(self.point_units)
 
     def limits(self) -> tuple[Array, Array]:
@@ -67,6 +68,8 @@ class Coordinates:
         ends = (np.maximum, lower, self.space.lower), (np.minimum, upper, self.space.upper)
         for tighten, bound, given in ends:
             tighten.at(bound, self.groups, (given - self.start)[self.entries] / self.units)
+        if self.floor == 0:
+            lower[self.count :] = -self.problem.inducing.ravel() / (self.point_units + 1e-30)
         return np.minimum(lower, 0), np.maximum(upper, 0)
 
     def at(self, x: Array) -> Problem:
@@ -77,7 +80,7 @@ class Coordinates:
         if not problem.moves_inducing:
             return problem
         moves = (self.point_units * x[self.count :]).reshape(problem.inducing.shape)
-        return replace(problem, inducing=problem.inducing + moves)
+        return replace(problem, inducing=np.maximum(problem.inducing + moves, self.floor))
 
     def gradient(self, slopes: Slopes) -> Array:
         """The gradient at a point, from that by the hyperparameters."""
@@ -85,6 +88,15 @@ class Coordinates:
         by_point = 0.0 if slopes.inducing is None else slopes.inducing.ravel()
         by_group = np.bincount(self.groups, by_entry, self.count)
         return np.concatenate([by_group, self.point_units * by_point])
+
+
+def _least_coordinate(problem: Problem) -> float:
+    """0 for a kernel, such as one on histograms, that refuses negative values."""
+    try:
+        problem.kernel.bind(-np.ones_like(problem.inducing[:1]))
+    except ValueError:
+        return 0.0
+    return -np.inf
 
 
 class _Stalled(Exception):
