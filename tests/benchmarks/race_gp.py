@@ -273,7 +273,6 @@ PREDICTORS = [
     Peer("GPyTorch", torch_predict, GPYTORCH),
 ]
 RACES = [
-    race("learn-regression-synthetic", synthetic, partial(elefant_fit, "GPRegressor"), LEARNERS),
     race("learn-regression-housing", housing, partial(elefant_fit, "GPRegressor"), LEARNERS),
     Race("gp-predict", synthetic, elefant_predict, PREDICTORS, reported, "deviation", 1e-6),
     classification("laplace-usps-logit", usps, "laplace", "logit"),

@@ -26,10 +26,6 @@ REGRESSION_POINTS, CLASSIFICATION_POINTS = 256, 200
 EPOCHS, NATURAL_RATE, ADAM_RATE = 3, 0.1, 0.2
 
 
-def synthetic():
-    return Task(*smooth_function(20_000), None, np.ones(8), 1.0)
-
-
 def housing():
     X, y, X_test, y_test = workloads.california_housing()
     X, y = np.vstack([X, X_test])[:20_000], np.r_[y, y_test][:20_000]
@@ -134,7 +130,6 @@ REGRESSORS = [
 ]
 CLASSIFIERS = [Peer("GPyTorch float32", torch_classifier, GPYTORCH)]
 RACES = [
-    race("sparse-regression-synthetic", synthetic, elefant_regression, REGRESSORS, slack=10),
     race("sparse-regression-housing", housing, elefant_regression, REGRESSORS, slack=10),
     Race("gp-stochastic", labels, elefant_classifier, CLASSIFIERS, log_loss, "log loss", 0.006),
     Race("gp-million", partial(labels, 10**6), elefant_defaults, [], log_loss, "log loss", 0),

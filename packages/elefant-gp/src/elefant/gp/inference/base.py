@@ -56,7 +56,7 @@ class Inference(Component, ABC):
         """How many n x n arrays the method holds at once."""
         if problem.likelihood.task == "multiclass":
             return len(problem.mean) + 6
-        return 2 if problem.likelihood.log_concave else 6
+        return 2 if problem.likelihood.log_concave else 10
 
     def uses_low_rank(self, problem: Problem) -> bool:
         """Whether it does without those if the kernel matrix has a low rank."""

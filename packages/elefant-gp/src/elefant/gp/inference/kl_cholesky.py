@@ -52,7 +52,7 @@ class KLCholesky(Iterative):
         self.max_iter = max_iter
 
     def square_arrays(self, problem: Problem) -> int:
-        return 20
+        return 23
 
     def infer(self, problem: Problem, start: Any = None) -> Approximation:
         prior, limits = self.prior(problem), self.limits(problem)

@@ -35,7 +35,7 @@ class KLDiagonal(Iterative):
         self.max_iter = max_iter
 
     def square_arrays(self, problem: Problem) -> int:
-        return 7
+        return 6
 
     def uses_low_rank(self, problem: Problem) -> bool:
         return False

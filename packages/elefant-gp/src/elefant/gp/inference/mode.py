@@ -21,6 +21,7 @@ from elefant.gp.triangles import NotPositiveDefiniteError
 
 ROUNDING = 1e-13
 MOST_HALVINGS = 40
+LOOK_BACK = 4
 
 
 class Local(NamedTuple):
@@ -119,17 +120,19 @@ class Newton:
     ) -> tuple[Solution, bool]:
         weights, offsets = np.zeros_like(residual), np.zeros_like(residual)
         search, image, _ = self.precondition(residual)
-        square, gained = blas.dot(residual, image), 0.0
+        square, gains = blas.dot(residual, image), list[float]()
         for count in range(self.budget):
-            # The first is about what remains to be gained, or more.
-            if square <= accuracy**2 * gained or square <= 0:
+            # Each estimates what is left to gain: the first often far too high, the second as
+            # Hestenes and Stiefel did.
+            left = min(square, sum(gains[-LOOK_BACK:]) if count > LOOK_BACK else square)
+            if left <= accuracy**2 * sum(gains):
                 return Solution(weights, offsets), True
             pushed = search + curvature(image)
             bend = blas.dot(image, pushed)
             if not bend > 0:
                 return Solution(weights, offsets) if count else Solution(search, image), False
             length = square / bend
-            gained += length * square
+            gains.append(length * square)
             weights += length * search
             offsets += length * image
             residual = residual - length * pushed

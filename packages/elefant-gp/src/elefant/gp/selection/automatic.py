@@ -22,7 +22,7 @@ def automatic_inference(
     elif likelihood.task == "multiclass":
         dense, cost, arrays, full_rows = "laplace", 2 * functions, functions + 6, 0
     elif likelihood.approximates_expectation or not likelihood.log_concave:
-        dense, cost, arrays, full_rows = "kl-covariance", 30, 6, ITERATED_ROWS
+        dense, cost, arrays, full_rows = "kl-covariance", 30, 10, ITERATED_ROWS
     else:
         dense, cost, arrays, full_rows = "laplace", 1, 2, ITERATED_ROWS
     quick = rows * np.cbrt(cost) <= DENSE_ROWS[bool(learns)]
