@@ -84,7 +84,11 @@ class Posterior(Component, ABC):
         """Apply a function to each block of rows, on threads."""
         self.prepare()
         bound, count = self.bound, X.shape[0]
-        most = int(np.clip(triangles.CALL_WORK / self.weights.size / len(bound), 64, max(len(bound) // 2, 256)))
+        most = int(
+            np.clip(
+                triangles.CALL_WORK / self.weights.size / len(bound), 64, max(len(bound) // 2, 256)
+            )
+        )
         most = max(most, 2**17 // len(bound))
         blocks = -(-count // most)
         blocks += blocks % 2 if blocks > 1 else 0
