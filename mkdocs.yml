@@ -32,6 +32,9 @@ nav:
   - Linear models: [bmrm.md, bmrm-extending.md]
   - Gaussian processes:
       [gp.md, gp-classification.md, gp-sparse.md, gp-heteroscedastic.md, gp-transduction.md]
+  - Belief propagation:
+      [beliefprop.md, beliefprop-learning.md, beliefprop-files.md, beliefprop-extending.md]
+  - covertree.md
   - kha.md
   - hsic.md
   - Optimisation: [opt.md, opt-mps.md, opt-smooth.md]
@@ -45,6 +48,8 @@ nav:
       - benchmarks/svm.md
       - benchmarks/bmrm.md
       - benchmarks/gp.md
+      - benchmarks/beliefprop.md
+      - benchmarks/covertree.md
       - benchmarks/kha-hsic.md
       - benchmarks/opt.md
       - benchmarks/cli.md
