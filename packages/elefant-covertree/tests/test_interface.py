@@ -100,6 +100,13 @@ def test_a_file_cannot_change_what_c_measures(tmp_path):
     assert load(tmp_path / "tree").query([[3.0]])[0] == 2
 
 
+def test_the_linear_kernel_is_euclidean_far_from_the_origin(rng):
+    kernel = pytest.importorskip("elefant.kernels").LinearKernel()
+    X = rng.random((300, 3)) + 1e8
+    found, expected = (CoverTree(X, metric).query(X[:40], 4) for metric in (kernel, "euclidean"))
+    assert_allclose(found, expected, atol=1e-7)
+
+
 def test_a_string_kernel_gives_its_distance():
     kernel = pytest.importorskip("elefant.kernels").StringKernel()
     gram = kernel.gram(WORDS)

@@ -203,7 +203,8 @@ class KernelSpace(Space):
 
     def __init__(self, points: Array, kernel: Kernel) -> None:
         super().__init__(points)
-        self.bound = kernel.bind(points)
+        # Moving the origin of the feature space keeps distances, and avoids cancellation.
+        self.bound = kernel.centred(points).bind(points)
         self.diagonal = self.bound.diag()
         # A square root turns a rounding error of 1e-16 into one of 1e-8.
         self.errors = (1e-6, 1e-6 * float(np.sqrt(np.abs(self.diagonal).max())))
