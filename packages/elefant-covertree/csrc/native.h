@@ -54,7 +54,7 @@ typedef struct {
     double *radius;
     double *gaps; /* FAN a node: from its centre to those of its siblings */
     /* For few features: the coordinates in `order`, and of the centres, a feature at a time. */
-    const double *columns;
+    const void *columns; /* of the targets' type */
     const double *centre_columns;
 } Tree;
 

@@ -18,11 +18,13 @@ typedef struct {
 } Search;
 
 /* Totals for LANES adjacent points of a table that is padded at its end. */
-INLINE realv column_totals(const Kind kind, const int64_t features, const double *vector,
-                           const double *columns, const int64_t stride) {
+INLINE realv column_totals(const Kind kind, const bool single, const int64_t features,
+                           const double *vector, const void *columns, const int64_t first,
+                           const int64_t stride) {
     realv total = {0};
     for (int64_t feature = 0; feature < features; feature++) {
-        total = accumulate(kind, total, vload(columns + feature * stride) - vector[feature]);
+        const realv values = load_part(single, columns, feature * stride + first);
+        total = accumulate(kind, total, values - vector[feature]);
     }
     return total;
 }
@@ -53,13 +55,15 @@ INLINE double limit_for_at_least(const int64_t k, const double *totals, const in
 /* Fills in the totals of at most BATCH points, with a bit for each that may be a neighbour. */
 INLINE uint64_t sift_columns(const Kind kind, const int64_t features, const Search *search,
                              const int64_t first, const int count, double *restrict totals) {
-    const double *columns = search->tree->columns + first;
+    const void *columns = search->tree->columns;
+    const bool single = search->space->targets.single;
     const int64_t stride = search->tree->points;
     const double bound = search->best.bound;
     realv least = vsplat(kind == EUCLIDEAN ? bound * bound : bound);
     const int64_t k = search->best.found->k;
     for (int at = 0; at < count; at += LANES) {
-        realv total = column_totals(kind, features, search->source.vector, columns + at, stride);
+        realv total = column_totals(kind, single, features, search->source.vector, columns,
+                                    first + at, stride);
         total = vselect(vlane_numbers() + at < count, total, vsplat(INFINITY));
         least = k == 1 ? vmin(least, total) : least;
         vstore(totals + at, total);
@@ -130,8 +134,9 @@ INLINE void measure_columns(const Kind kind, Search *search, const int64_t first
     const Tree *tree = search->tree;
     search->source.measured += count;
     for (int at = 0; at < FAN; at += LANES) {
-        realv total = column_totals(kind, search->space->sources.features, search->source.vector,
-                                    tree->centre_columns + first + at, tree->nodes);
+        realv total =
+            column_totals(kind, false, search->space->sources.features, search->source.vector,
+                          tree->centre_columns, first + at, tree->nodes);
         total = kind == EUCLIDEAN ? vsqrt(total) : total;
         vstore(distances + at, vselect(vlane_numbers() + at < count, total, vsplat(INFINITY)));
     }

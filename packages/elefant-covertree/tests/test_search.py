@@ -202,7 +202,7 @@ def test_own_points_and_other_trees_as_queries(rng, features):
 
 @pytest.mark.parametrize("features", [3, 20])
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_large_batches_on_threads(rng, features, dtype):
+def test_large_batches_on_threads(instruction_set, rng, features, dtype):
     X, Q = (rng.integers(50, size=(n, features)).astype(dtype) for n in (3000, 2100))
     expected = cdist(Q[::7], X).argsort(axis=1, kind="stable")[:, :5]
     for method in ("auto", "tree", "scan"):
@@ -272,7 +272,9 @@ def test_only_data_that_can_be_pruned_get_a_tree(rng):
     assert CoverTree(rng.random((5000, 40)))._indexes[0].tree is None
 
 
-@pytest.mark.parametrize("features", [2, 3, 9, 64])
-def test_the_index_takes_at_most_twice_the_data(rng, features):
-    X = rng.random((20_000, 2)) @ rng.normal(size=(2, features))
+@pytest.mark.parametrize(
+    ("features", "dtype"), [(2, "f8"), (9, "f8"), (3, "f4"), (9, "f4"), (64, "f4")]
+)
+def test_the_index_takes_at_most_twice_the_data(rng, features, dtype):
+    X = (rng.random((20_000, 2)) @ rng.normal(size=(2, features))).astype(dtype)
     assert X.nbytes < CoverTree(X).nbytes <= 2 * X.nbytes

@@ -145,8 +145,8 @@ class _Builder:
         nodes = Nodes(**{name: np.concatenate(arrays) for name, arrays in parts.items()})
         if not self.space.narrow:
             return FlatTree(nodes, self.order, self.to_centre)
-        columns = self._columns(self.order), self._columns(nodes.centre)
-        return FlatTree(nodes, self.order, None, *columns)
+        columns = self._columns(self.order).astype(self.space.points.dtype, copy=False)
+        return FlatTree(nodes, self.order, None, columns, self._columns(nodes.centre))
 
     def _split_one(self, tree: Any, level: Any, begin: int, end: int) -> None:
         """One node, whose points the threads share."""

@@ -39,13 +39,13 @@ class Index:
         self.space = metric.space(points)
         self.tree: FlatTree | None = build(self.space) if self._is_promising() else None
         if self.space.narrow:
-            self.space.points = np.empty((0, self.space.features))
+            self.space.points = points[:0].copy()
 
     def points(self) -> Array:
         """The points, in their original order."""
         if self.tree is None or self.tree.columns is None:
             return self.space.points
-        rows = np.empty((self.count, self.space.features))
+        rows = np.empty((self.count, self.space.features), self.tree.columns.dtype)
         rows[self.tree.order] = self.tree.columns[: rows.size].reshape(-1, self.count).T
         return rows
 

@@ -17,7 +17,6 @@ from elefant.core.data import as_dense, as_objects, as_vectors, holds_objects, i
 from elefant.core.kernel import kernel_for, resolve_kernel
 from elefant.covertree.native import native
 from elefant.covertree.spaces import (
-    NARROW_FEATURES,
     CFunctionSpace,
     FunctionSpace,
     KernelSpace,
@@ -86,7 +85,7 @@ class _VectorMetric(Metric):
         table = np.asarray(X) if hasattr(X, "__array__") else X
         if isinstance(table, np.ndarray) and table.ndim == 2 and table.dtype.kind == "f":
             # One pass over large data shows that all is well: the rest is for naming a fault.
-            rows = checks.floats(name, table, keep_float32=table.shape[1] > NARROW_FEATURES)
+            rows = checks.floats(name, table, keep_float32=True)
             flat = rows.ravel("K")
             if flat.size and native.typed("all_within", rows.dtype)(
                 native.pointer(flat), flat.size, self._limit(rows)
@@ -172,7 +171,7 @@ class HaversineMetric(_SphereMetric):
             raise ValueError(
                 f"{name} has {points.shape[1]} features, but haversine needs latitude and longitude"
             )
-        latitude, longitude = points.T
+        latitude, longitude = points.T.astype(np.float64)
         if (beyond := np.abs(latitude) > math.pi / 2 + 1e-6).any():
             raise ValueError(
                 f"{name} has the latitude {latitude[beyond][0]:g} at row {beyond.argmax()}; "
