@@ -21,7 +21,8 @@ def hyppo_test(workload):
     from hyppo.independence import Hsic
 
     Hsic().test(workload[0][:30], workload[1][:30], reps=2, auto=False)
-    return lambda: Hsic().test(*workload, reps=1000, auto=False, workers=2).pvalue
+    # A tenth of the permutations that Elefant runs, as all would take minutes.
+    return lambda: Hsic().test(*workload, reps=100, auto=False, workers=2).pvalue
 
 
 def three_of_many():
