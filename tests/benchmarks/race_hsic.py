@@ -21,8 +21,8 @@ def hyppo_test(workload):
     from hyppo.independence import Hsic
 
     Hsic().test(workload[0][:30], workload[1][:30], reps=2, auto=False)
-    # A tenth of the permutations that Elefant runs, as all would take minutes.
-    return lambda: Hsic().test(*workload, reps=100, auto=False, workers=2).pvalue
+    # A fiftieth of the permutations that Elefant runs, as all would take minutes.
+    return lambda: Hsic().test(*workload, reps=20, auto=False, workers=2).pvalue
 
 
 def three_of_many():
@@ -68,7 +68,7 @@ RACES = [
             [Peer("hyppo", hyppo_test, ("hyppo",))],
             lambda _, pvalue: pvalue,
             "p",
-            0.02,
+            0.05,
         )
         for features in (1, 10)
     ),

@@ -1,5 +1,7 @@
 """Loads a plugin's compiled library, and hands it NumPy's buffers."""
 
+import ctypes
+import functools
 import importlib
 import os
 from typing import Any, ClassVar
@@ -87,6 +89,18 @@ def has_contiguous_rows(matrix: Array) -> bool:
     """Whether ``Native.rows`` can pass this matrix to C as it is."""
     adjacent = matrix.shape[1] == 1 or matrix.strides[1] == matrix.itemsize
     return bool(matrix.flags.c_contiguous or (adjacent and matrix.flags.aligned))
+
+
+@functools.cache
+def blas_address(name: str) -> int:
+    """Where one of SciPy's BLAS or LAPACK routines is. Its integers have 32 bits."""
+    from scipy.linalg import cython_blas, cython_lapack
+
+    capsule = (cython_blas.__pyx_capi__ | cython_lapack.__pyx_capi__)[name]
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
+    pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    signature = name_of(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
+    return int(pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, signature))
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:

@@ -1,6 +1,5 @@
 """Exhaustive searches, which take over where a tree cannot prune."""
 
-import ctypes
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from elefant.core.checks import Array
-from elefant.core.native import aligned_empty
+from elefant.core.native import aligned_empty, blas_address
 from elefant.core.threads import checkpoint, single_threaded_blas, spans, thread_count
 from elefant.covertree.collectors import Collector
 from elefant.covertree.native import native
@@ -89,7 +88,7 @@ def _products(pairing: Pairing, origin: Array, scale: float, queries: Array) -> 
     sizes = {"scale": scale, "tile": tile, "band": band}
 
     def struct() -> Any:
-        sgemm = native.ffi.cast("void *", _sgemm_address())
+        sgemm = native.ffi.cast("void *", blas_address("sgemm"))
         return native.ffi.new("Scan *", {"sgemm": sgemm, **sizes, **buffers})
 
     native.call("pack_sources", pairing.struct, struct(), queries, count)
@@ -104,13 +103,3 @@ def _frame(points: Array) -> tuple[Array, float]:
     origin = sample[len(sample) // 2].copy()
     spread = np.abs(sample - origin).max(axis=1).mean()
     return origin, float(1 / spread) if spread > 1e-200 else 1.0
-
-
-@functools.cache
-def _sgemm_address() -> int:
-    from scipy.linalg import cython_blas
-
-    capsule, api = cython_blas.__pyx_capi__["sgemm"], ctypes.pythonapi
-    name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", api))
-    pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    return int(pointer(("PyCapsule_GetPointer", api))(capsule, name(capsule)))

@@ -11,9 +11,9 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cython_blas, cython_lapack
 
 from elefant.core.checks import Array
+from elefant.core.native import blas_address
 from elefant.core.threads import single_threaded_blas
 
 FEW_ROWS = 500
@@ -21,13 +21,6 @@ FEW_ROWS = 500
 # glibc hands freed blocks back to the system, to fault them in again, until it has seen a larger
 # one freed. Without this, that doubles the time of every loop over blocks of rows.
 np.empty(30 << 20, np.uint8)
-
-_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
-    ("PyCapsule_GetName", ctypes.pythonapi)
-)
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 def threads_for(rows: int) -> AbstractContextManager[None]:
@@ -165,5 +158,4 @@ def _call(name: str, *arguments: Any) -> None:
 
 @functools.cache
 def _routine(name: str) -> Any:
-    capsule = (cython_blas.__pyx_capi__ | cython_lapack.__pyx_capi__)[name]
-    return ctypes.CFUNCTYPE(None)(_capsule_pointer(capsule, _capsule_name(capsule)))
+    return ctypes.CFUNCTYPE(None)(blas_address(name))
