@@ -100,7 +100,7 @@ static bool empty_bucket(Builder *b, const int64_t rank, int64_t *items) {
     for (int64_t slot = b->bucket[rank]; slot >= 0; slot = b->next[slot]) {
         items[count++] = slot;
     }
-    if (count == 1) {
+    while (count < 2) {
         items[count++] = plan->factors + plan->nodes;
     }
     for (; count > 1; count--, items++) {
@@ -114,8 +114,11 @@ static bool empty_bucket(Builder *b, const int64_t rank, int64_t *items) {
         b->used += slot.axes;
         items[1] = add_slot(plan, slot);
     }
-    plan->eliminated_by[rank] = items[0];
-    file_slot(b, items[0]);
+    /* The last bucket holds scalars: it eliminates no node, and its product goes nowhere. */
+    if (rank < plan->nodes) {
+        plan->eliminated_by[rank] = items[0];
+        file_slot(b, items[0]);
+    }
     return true;
 }
 
