@@ -89,7 +89,7 @@ class Table(Distribution):
 
     def __init__(self, nodes: Sequence[Node], array: Any, semiring: Any = "sum-product") -> None:
         self.nodes = tuple(nodes)
-        self.semiring = semiring = resolve("semiring", semiring, Semiring)  # type: ignore[type-abstract]
+        self.semiring = semiring = resolve("semiring", semiring, Semiring)
         if known := built_in(semiring):
             self._add, self._multiply, dtype = known.adder, known.multiply, type(known.one)
         else:

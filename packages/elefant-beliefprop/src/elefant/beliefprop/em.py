@@ -129,7 +129,7 @@ class EM:
 
     def _runs(self, tables: Tables, rows: int) -> tuple[Run, list[Run]]:
         """One run for the model's own marginals, and one for each thread of the E-step."""
-        semiring = resolve("semiring", self.semiring, Semiring)  # type: ignore[type-abstract]
+        semiring = resolve("semiring", self.semiring, Semiring)
         if type(built_in(semiring)) not in (SumProduct, MaxProduct):
             raise ValueError(f"semiring={self.semiring!r} must be sum-product or max-product")
         assert isinstance(semiring, BuiltIn)

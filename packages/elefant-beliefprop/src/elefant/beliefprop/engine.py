@@ -180,7 +180,7 @@ class Engine(ABC):
     def _propagation(self, variant: Callable[[Semiring], Semiring] | None = None) -> Propagation:
         tables = self.graph.tables
         if self._built_for != (tables, self._settings()):
-            self._semiring: Semiring = resolve("semiring", self.semiring, Semiring)  # type: ignore[type-abstract]
+            self._semiring: Semiring = resolve("semiring", self.semiring, Semiring)
             self._runs: dict[object, Propagation] = {}
             self._built_for = None
             self._prepare(tables)

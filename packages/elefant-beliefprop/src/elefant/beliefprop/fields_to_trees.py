@@ -67,7 +67,7 @@ class FieldsToTrees:
         """Each node's estimated probabilities, in the order of its domain."""
         iterations = checks.integer("iterations", self.iterations, at_least=1)
         burn_in = checks.integer("burn_in", self.burn_in, at_least=0)
-        semiring = summing(resolve("semiring", self.semiring, Semiring))  # type: ignore[type-abstract]
+        semiring = summing(resolve("semiring", self.semiring, Semiring))
         tables, rng = self.graph.tables, generator(self.random_state)
         if tables.values is None:
             raise ValueError("FieldsToTrees needs potentials that are tables of numbers")

@@ -37,7 +37,7 @@ class SparseTable(Distribution):
         keep: Callable[[Any], bool] | None = None,
     ) -> None:
         self.nodes, self.keep = tuple(nodes), keep
-        self.semiring = resolve("semiring", semiring, Semiring)  # type: ignore[type-abstract]
+        self.semiring = resolve("semiring", semiring, Semiring)
         if not isinstance(entries, Mapping):
             domains = [node.domain for node in self.nodes]
             entries = {

@@ -13,7 +13,7 @@ from elefant.bmrm.risk import LinearProblem, LinearRisk
 from elefant.bmrm.rows import Rows
 from elefant.core import Loss, Result, checks, registry
 from elefant.core.checks import Array
-from elefant.core.component import cached, resolve
+from elefant.core.component import cached, name_of, resolve
 from elefant.core.data import Data
 from elefant.core.memory import require_memory
 from elefant.core.ranks import Ranks
@@ -51,7 +51,7 @@ class LinearModel(RiskMinimiser):
     Attributes
     ----------
     loss_, solver_
-        The loss that was used, and the solver's name or the object given.
+        The loss that was used, and the solver's name.
     n_passes_
         How often the solver read the data.
     """
@@ -63,11 +63,6 @@ class LinearModel(RiskMinimiser):
     def search_space(self, X: object, y: object = None) -> dict[str, list[float]]:
         """Candidates for tuning on scaled columns, from the most regularised to the least."""
         return {"alpha": [10.0**-power for power in range(-1, 7)]}
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     @cached
     def _warm(self) -> WarmStart:
@@ -85,7 +80,7 @@ class LinearModel(RiskMinimiser):
         return data
 
     def _resolve_loss(self, tasks: Collection[str]) -> Loss:
-        loss: Loss = resolve("loss", self.loss, Loss)  # type: ignore[type-abstract]
+        loss: Loss = resolve("loss", self.loss, Loss)
         if loss.task is not None and loss.task not in tasks:
             own = [n for n in registry.names("loss") if _task_of(n) in tasks]
             raise ValueError(
@@ -128,7 +123,7 @@ class LinearModel(RiskMinimiser):
             raise ValueError("the objective overflows: X or y is too large, so scale it down")
         self._record(results)
         switched = any(result.details.get("switched") for result in results)
-        self.loss_, self.solver_ = loss, "quasi-newton" if switched else name
+        self.loss_, self.solver_ = loss, "quasi-newton" if switched else name_of(name)
         self.n_passes_ = sum(risk.passes for risk in risks)
         if self.warm_start:
             warm = self._warm

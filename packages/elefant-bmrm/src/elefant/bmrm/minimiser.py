@@ -70,7 +70,6 @@ class RiskMinimiser(ShardedEstimator):
         worst = next((result for result in results if not result.converged), results[0])
         self.objective_ = float(sum(result.objective for result in results))
         self.gap_ = float(sum(np.inf if r.gap is None else r.gap for r in results))
-        self.status_, self.converged_ = worst.status, worst.converged
         self.n_iter_ = max(result.iterations for result in results)
         histories = [result.details.get("history", {}) for result in results]
         steps = np.arange(self.n_iter_)
@@ -78,4 +77,5 @@ class RiskMinimiser(ShardedEstimator):
             name: sum(history[name].take(steps, mode="clip") for history in histories)
             for name in histories[0]
         }
-        self._warn_unless_converged(worst, "scale the columns, or raise alpha, tol or max_iter")
+        advice = "scale the columns, or raise alpha, tol or max_iter"
+        self._record_stop(worst.status, worst.iterations, advice, gap=worst.gap)

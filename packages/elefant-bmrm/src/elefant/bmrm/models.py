@@ -86,7 +86,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     def predict_log_proba(self) -> Any:
         """The logarithm of ``predict_proba``."""
         try:
-            loss = getattr(self, "loss_", None) or resolve("loss", self.loss, Loss)  # type: ignore[type-abstract]
+            loss = getattr(self, "loss_", None) or resolve("loss", self.loss, Loss)
         except (LookupError, TypeError, ValueError):
             loss = None
         if not hasattr(loss, "log_probabilities"):

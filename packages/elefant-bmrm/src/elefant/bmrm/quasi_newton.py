@@ -16,7 +16,7 @@ from elefant.bmrm.risk import LinearProblem, Smoothing
 from elefant.bmrm.working_set import is_wide, solve_in_parts
 from elefant.core import Result, Solver, Status
 from elefant.core.checks import Array
-from elefant.core.progress import progress
+from elefant.core.progress import progress, silent
 from elefant.core.threads import single_threaded_blas
 
 ITERATION_LIMIT = 5000
@@ -48,9 +48,7 @@ class QuasiNewton(Solver):
             return _minimise(problem, advance)
 
 
-def _minimise(
-    problem: LinearProblem, advance: Callable[..., None] = lambda *_, **__: None
-) -> Result:
+def _minimise(problem: LinearProblem, advance: Callable[..., None] = silent) -> Result:
     bounds = Bounds(problem, advance, ITERATION_LIMIT, PATIENCE)
     bounds.raise_lower(problem.floor)
     search = _start(problem)

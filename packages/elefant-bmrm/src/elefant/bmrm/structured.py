@@ -9,7 +9,7 @@ import numpy as np
 
 from elefant.bmrm.minimiser import RiskMinimiser
 from elefant.core.checks import Array
-from elefant.core.component import resolve
+from elefant.core.component import name_of, resolve
 from elefant.core.loss import StructuredLoss
 from elefant.core.problems import RegularisedRisk
 from elefant.core.ranks import Ranks
@@ -35,7 +35,7 @@ class StructuredPredictor(RiskMinimiser):
 
     def fit(self, X: Any, y: Any, *, comm: Any = None) -> Self:
         with self._together(comm) as ranks:
-            loss = copy.deepcopy(resolve("loss", self.loss, StructuredLoss))  # type: ignore[type-abstract]
+            loss = copy.deepcopy(resolve("loss", self.loss, StructuredLoss))
             share, shape = _share_and_shape(loss, X, y, ranks)
 
             def risk(w: Array) -> tuple[float, Array]:
@@ -53,7 +53,7 @@ class StructuredPredictor(RiskMinimiser):
             problem = RegularisedRisk(risk, np.zeros(math.prod(shape)), **self._settings(ranks))
             result = resolve_solver(self.solver, RegularisedRisk).solve(problem)
         self._record([result])
-        self.loss_, self.solver_, self.coef_ = loss, self.solver, result.x.reshape(shape)
+        self.loss_, self.solver_, self.coef_ = loss, name_of(self.solver), result.x.reshape(shape)
         return self
 
     def predict(self, X: Any) -> Any:

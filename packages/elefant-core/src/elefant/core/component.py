@@ -172,6 +172,14 @@ def resolve(kind: str, given: object, protocol: type[T]) -> T:
     return given
 
 
+def name_of(given: object) -> str:
+    """The registry name of an argument that takes a name or an object, or else its class's."""
+    if isinstance(given, str | Named):
+        return given if isinstance(given, str) else given.name
+    entry = registry.find(type(given))
+    return type(given).__name__ if entry is None else entry.name
+
+
 def parameter_names(cls: type) -> list[str]:
     """The names of a constructor's arguments."""
     return list(_signature(cls))

@@ -6,7 +6,7 @@ array (strings, say). None of these functions changes its input.
 
 import math
 import sys
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -68,6 +68,15 @@ def as_dense(X: Data) -> Data:
         return X
     require_memory(math.prod(X.shape) * X.dtype.itemsize, f"a dense copy of {X.shape} data")
     return X.toarray()
+
+
+def stacked(parts: Sequence[Data]) -> Data:
+    """The rows of several data sets, one after another. They are sparse if any part is."""
+    if not any(map(is_sparse, parts)):
+        return np.concatenate(parts)
+    from scipy.sparse import csr_array, vstack
+
+    return vstack(list(map(csr_array, parts)), format="csr")
 
 
 def check_width(X: Data, expected: tuple[int, ...]) -> None:

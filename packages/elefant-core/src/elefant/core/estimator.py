@@ -29,7 +29,7 @@ from elefant.core import checks
 from elefant.core.checks import Array
 from elefant.core.data import Data, as_objects, as_vectors, holds_objects, is_sparse
 from elefant.core.model import Model
-from elefant.core.solver import Result
+from elefant.core.solver import Status
 
 __all__ = [
     "ClassNamePrefixFeaturesOutMixin",
@@ -102,19 +102,33 @@ class Estimator(Model, BaseEstimator):
             targets = self._check_column(y, length)
         return checks.finite("y", checks.floats("y", targets))
 
-    def _warn_unless_converged(self, result: Result, advice: str) -> None:
-        """Say so, and what might help, if a solver did not meet its tolerance."""
-        if not result.converged:
-            gap = "" if result.gap is None else f" with a gap of {result.gap:.3g}"
+    def _record_stop(
+        self,
+        status: str,
+        iterations: int,
+        advice: str,
+        *,
+        gap: float | None = None,
+        converged: bool | None = None,
+    ) -> None:
+        """Set ``status_`` and ``converged_``. If the fit fell short, warn with what might help.
+
+        By default, only the status ``"optimal"`` counts as converged.
+        """
+        self.status_ = str(status)
+        self.converged_ = status == Status.OPTIMAL if converged is None else converged
+        if not self.converged_:
+            left = "" if gap is None else f" with a gap of {gap:.3g}"
             warnings.warn(
-                f"{type(self).__name__} did not converge: {result.status} after "
-                f"{result.iterations} iterations{gap}; {advice}",
+                f"{type(self).__name__} did not converge: {status} after {iterations} "
+                f"iterations{left}; {advice}",
                 ConvergenceWarning,
                 stacklevel=3,
             )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         kernel = getattr(self, "kernel", None)
         named = isinstance(kernel, str) and kernel == "precomputed"
         tags.input_tags.pairwise = named or getattr(kernel, "pairwise", False)

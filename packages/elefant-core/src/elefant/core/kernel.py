@@ -286,7 +286,7 @@ def resolve_kernel(given: object) -> Kernel:
     """A model's own copy of the kernel for a name, an object or a function."""
     if callable(given) and not isinstance(given, Kernel | type):
         return FunctionKernel(given)
-    kernel: Kernel = resolve("kernel", given, Kernel)  # type: ignore[type-abstract]
+    kernel: Kernel = resolve("kernel", given, Kernel)
     return copy.deepcopy(kernel) if kernel is given else kernel
 
 
@@ -309,6 +309,13 @@ def kernels_to_try(given: object, X: Data) -> list[Kernel]:
     kernel = kernel_for(given, X)
     narrowed = [kernel.narrowed(2 ** (step / 2)) for step in range(-5, 7)]
     return [candidate for candidate in narrowed if candidate is not None] or [kernel]
+
+
+def overflow(kernel: Kernel) -> ValueError:
+    """The error for a kernel whose values are not finite."""
+    return ValueError(
+        f"{kernel!r} gives NaN or infinity on these data; scale the columns or lower its parameters"
+    )
 
 
 def _is_float32(X: object) -> bool:

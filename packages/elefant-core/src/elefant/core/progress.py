@@ -4,13 +4,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
+def silent(steps: int = 1, **figures: object) -> None:
+    """Report progress to nobody."""
+
+
 @contextmanager
 def progress(
     verbose: object, description: str, total: int | None = None
 ) -> Iterator[Callable[..., None]]:
     """Give ``advance(steps=1, **figures)``, which moves a bar on stderr if ``verbose``."""
     if not verbose:
-        yield lambda steps=1, **figures: None
+        yield silent
         return
     from tqdm import tqdm
 

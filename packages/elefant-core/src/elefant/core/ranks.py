@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from elefant.core.checks import Array
-from elefant.core.data import Data, is_sparse
+from elefant.core.data import Data, stacked
 from elefant.core.threads import at_most_threads, thread_count
 
 T = TypeVar("T")
@@ -66,11 +66,7 @@ class Ranks:
     def stack(self, rows: Data) -> Data:
         """Every rank's rows, one after another."""
         parts = self.each(rows)
-        if len(parts) == 1:
-            return rows
-        if is_sparse(rows):
-            return sys.modules["scipy.sparse"].vstack(parts, format="csr")
-        return np.concatenate(parts)
+        return rows if len(parts) == 1 else stacked(parts)
 
     def span(self, count: int) -> tuple[slice, int]:
         """Where this rank's ``count`` rows lie among those of ``stack``, and how many those are."""

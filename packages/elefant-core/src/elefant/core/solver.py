@@ -74,7 +74,7 @@ class Solver(Component, ABC):
 
 def resolve_solver(given: object, problem: type) -> Solver:
     """The solver for a name or object, if it takes ``problem``; the error lists those that do."""
-    solver: Solver = resolve("solver", given, Solver)  # type: ignore[type-abstract]
+    solver: Solver = resolve("solver", given, Solver)
     if not issubclass(problem, solver.problem):
         fitting = ", ".join(name for name in registry.names("solver") if _takes(name, problem))
         raise ValueError(

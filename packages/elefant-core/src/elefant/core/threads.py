@@ -72,6 +72,20 @@ def parallel_map(
     return results
 
 
+def map_lots(function: Callable[[Iterator[T]], R], items: Sequence[T], lots: int) -> list[R]:
+    """``function`` of each of at most so many lots, which are dealt from the items like cards.
+
+    The lots do not depend on the number of threads, so neither do sums over them.
+    """
+
+    def dealt(first: int) -> Iterator[T]:
+        for item in items[first::lots]:
+            checkpoint()
+            yield item
+
+    return parallel_map(lambda first: function(dealt(first)), range(min(lots, len(items))))
+
+
 def checkpoint() -> None:
     """Call this between the slices of a long task, so that a parallel call can end early."""
     stop = getattr(_current, "stop", None)

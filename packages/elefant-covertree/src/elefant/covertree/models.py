@@ -51,11 +51,6 @@ class _NeighboursModel(Estimator):
         distances, indices = self.kneighbors(X, n_neighbors)
         return self._graph(distances, indices, mode)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _training_rows(self, X: object) -> Any:
         takes = resolve_metric(self.metric).takes
         if takes == "any":

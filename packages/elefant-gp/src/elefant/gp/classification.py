@@ -129,7 +129,7 @@ class GPClassifier(ClassifierMixin, GaussianProcess):
             return likelihood
         if isinstance(self.inference, str) and self.inference == "auto":
             return Softmax()
-        inference = resolve("inference", self.inference, Inference)  # type: ignore[type-abstract]
+        inference = resolve("inference", self.inference, Inference)
         return Softmax() if inference.suits(Softmax()) else likelihood
 
     def _targets(

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from elefant.core import Result, Status, checks, registry
+from elefant.core import Status, checks, registry
 from elefant.core.checks import Array
-from elefant.core.component import resolve
+from elefant.core.component import name_of, resolve
 from elefant.core.data import Data
 from elefant.core.estimator import random_generator
 from elefant.core.kernel import resolve_kernel
 from elefant.core.memory import require_memory
-from elefant.core.progress import progress
+from elefant.core.progress import progress, silent
 from elefant.core.ranks import ALONE, Ranks
 from elefant.gp import blas
 from elefant.gp.fitted import FittedProcess, not_finite
@@ -74,11 +74,6 @@ class GaussianProcess(FittedProcess):
     verbose: bool = False
     comm: Any = None
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     @abstractmethod
     def _baseline(self, problem: Problem) -> float:
         """As in ``Search``."""
@@ -91,7 +86,7 @@ class GaussianProcess(FittedProcess):
             raise ValueError("partial_fit runs in one process; call fit, or set comm=None")
 
     def _resolve_likelihood(self, *tasks: str) -> Likelihood:
-        likelihood = resolve("likelihood", self.likelihood, Likelihood)  # type: ignore[type-abstract]
+        likelihood = resolve("likelihood", self.likelihood, Likelihood)
         if likelihood.task not in tasks:
             raise ValueError(
                 f"likelihood={self.likelihood!r} is for {likelihood.task} targets, which "
@@ -116,7 +111,7 @@ class GaussianProcess(FittedProcess):
             )
             # Free memory has a say in that, and differs between hosts.
             given = ranks.first(given)
-        inference = resolve("inference", given, Inference)  # type: ignore[type-abstract]
+        inference = resolve("inference", given, Inference)
         if not inference.suits(targets.likelihood):
             names = registry.names("inference")
             fitting = [
@@ -159,7 +154,7 @@ class GaussianProcess(FittedProcess):
         assert isinstance(inference, Stochastic)
         stream = copy.deepcopy(getattr(self, "stream_", None))
         problem, start = self._starting_problem(X, targets, inference)
-        problem, search = self._search(problem, start, targets, inference, lambda *_, **__: None)
+        problem, search = self._search(problem, start, targets, inference, silent)
         if stream is None:
             moves = problem.moves_inducing
             problem = search.first_guess(problem, moves) if self.optimize else search.place(problem)
@@ -228,7 +223,7 @@ class GaussianProcess(FittedProcess):
         )
 
     def _keep(self, inference: Inference, summit: Summit, found: Approximation) -> None:
-        problem, entry = summit.problem, registry.find(type(inference))
+        problem = summit.problem
         if not np.isfinite(found.log_marginal_likelihood):
             raise not_finite(problem.kernel)
         self.posterior_ = found.posterior()
@@ -237,7 +232,7 @@ class GaussianProcess(FittedProcess):
             problem.whole_likelihood(),
             problem.mean,
         )
-        self.inference_ = type(inference).__name__ if entry is None else entry.name
+        self.inference_ = name_of(inference)
         self.log_marginal_likelihood_ = found.log_marginal_likelihood
         self.jitter_ = found.jitter
         if inference.sparse:
@@ -247,14 +242,12 @@ class GaussianProcess(FittedProcess):
         self.n_iter_ = max(len(summit.history), 1)
         curves = {"log marginal likelihood": np.array(summit.history), "inference": found.history}
         self.history_ = {name: curve for name, curve in curves.items() if len(curve)}
-        inner = Result(np.zeros(0), 0.0, found.status, found.iterations)
-        outer = Result(np.zeros(0), 0.0, summit.status, len(summit.history))
-        self.status_ = outer.status if inner.converged else inner.status
-        # A search stalls where rounding or jitter hides any further gain, which is no failure.
-        self.converged_ = inner.converged and outer.status != Status.ITERATION_LIMIT
-        self._warn_unless_converged(inner, "raise inference__max_iter, or try another method")
-        if outer.status == Status.ITERATION_LIMIT:
-            self._warn_unless_converged(outer, "raise max_iter")
+        if found.status != Status.OPTIMAL:
+            advice = "raise inference__max_iter, or try another method"
+            self._record_stop(found.status, found.iterations, advice)
+        else:
+            steps = len(summit.history)
+            self._record_stop(summit.status, steps, "raise max_iter", converged=summit.converged)
 
     def _fit_separately(self, X: Data, columns: Iterable[Array], **options: Any) -> None:
         self._gather([self._twin().fit(X, column, **options) for column in columns])

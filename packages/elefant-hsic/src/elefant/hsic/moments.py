@@ -1,15 +1,18 @@
 """One pass over two kernel matrices, tile by tile, for the sums that HSIC is made of."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from elefant.core import BoundKernel
 from elefant.core.checks import Array
-from elefant.core.threads import checkpoint, parallel_map, spans
+from elefant.core.kernel import overflow
+from elefant.core.threads import map_lots, upper_tiles
 from elefant.hsic.native import native
 
 TILE = 192
+LOTS = 16
 
 
 @dataclass(frozen=True)
@@ -36,28 +39,24 @@ class Moments:
 def moments(first: BoundKernel, second: BoundKernel) -> Moments:
     """In memory linear in the number of rows."""
     count = len(first)
-    parts = spans(count, TILE)
 
-    def lot(start: int) -> tuple[Array, Array]:
+    def lot(tiles: Iterator[tuple[slice, slice]]) -> tuple[Array, Array]:
         products, sums = np.zeros(3), np.zeros((2, count))
-        for at in range(start, len(parts), 16):
-            for columns in parts[at:]:
-                checkpoint()
-                rows = parts[at]
-                tiles = [side.new_tile(rows, side, columns) for side in (first, second)]
-                own, by_row, by_column = np.zeros(3), *(np.zeros((2, n)) for n in tiles[0].shape)
-                native.call("add_tile_moments", *tiles, *tiles[0].shape, own, by_row, by_column)
-                products += own if rows == columns else 2 * own
-                sums[:, rows] += by_row
-                if rows != columns:
-                    sums[:, columns] += by_column
+        for rows, columns in tiles:
+            values = [side.new_tile(rows, side, columns) for side in (first, second)]
+            own, by_row, by_column = np.zeros(3), *(np.zeros((2, n)) for n in values[0].shape)
+            native.call("add_tile_moments", *values, *values[0].shape, own, by_row, by_column)
+            products += own if rows == columns else 2 * own
+            sums[:, rows] += by_row
+            if rows != columns:
+                sums[:, columns] += by_column
         return products, sums
 
     products, sums = (
         np.sum(part, axis=0)
-        for part in zip(*parallel_map(lot, range(min(16, len(parts)))), strict=True)
+        for part in zip(*map_lots(lot, upper_tiles(count, TILE), LOTS), strict=True)
     )
     for side, squares in zip((first, second), products[1:], strict=True):
         if not np.isfinite(squares):
-            raise ValueError(f"{side.kernel!r} gives NaN or infinity on these data")
+            raise overflow(side.kernel)
     return Moments(products, sums, np.array([first.diag(), second.diag()]))

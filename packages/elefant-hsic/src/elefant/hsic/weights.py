@@ -1,15 +1,16 @@
 """HSIC as Σᵢⱼ Wᵢⱼ·Gᵢⱼ, where the weights W come from the labels' matrix L alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from elefant.core import BoundKernel
 from elefant.core.checks import Array
-from elefant.core.threads import checkpoint, parallel_map, upper_tiles
+from elefant.core.threads import map_lots, upper_tiles
 
 TILE = 128
+LOTS = 16
 MOST_KEPT_ROWS = 4000
 
 
@@ -39,14 +40,10 @@ class Weights:
     def total(self, term: Callable[[slice, slice, Array], Any]) -> Any:
         """The sum of ``term(rows, columns, weights)`` over the tiles."""
 
-        def lot(start: int) -> Any:
-            total = 0
-            for number in range(start, len(self._tiles), 16):
-                checkpoint()
-                total += term(*self._tiles[number], self._tile(number))
-            return total
+        def lot(numbers: Iterator[int]) -> Any:
+            return sum(term(*self._tiles[number], self._tile(number)) for number in numbers)
 
-        return sum(parallel_map(lot, range(min(16, len(self._tiles)))))
+        return sum(map_lots(lot, range(len(self._tiles)), LOTS))
 
     def hsic(self, data: BoundKernel) -> float:
         """The criterion for a kernel on the same rows."""

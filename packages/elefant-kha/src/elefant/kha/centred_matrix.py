@@ -1,13 +1,15 @@
 """The centred kernel matrix K′ = HKH, as tiles that are kept if they fit and recomputed if not."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from elefant.core import BoundKernel
 from elefant.core.checks import Array
-from elefant.core.threads import checkpoint, parallel_map, upper_tiles
+from elefant.core.kernel import overflow
+from elefant.core.threads import map_lots, upper_tiles
 
 TILE = 512
-# Tiles are shared out in this many fixed lots, so that sums do not depend on the threads.
 LOTS = 8
 
 
@@ -38,10 +40,9 @@ class CentredMatrix:
             centred = np.column_stack([centred, np.full(len(vectors), 1 / len(vectors))])
         factor = np.ascontiguousarray(centred, self.kernel.dtype)
 
-        def lot(start: int) -> tuple[Array, float]:
+        def lot(numbers: Iterator[int]) -> tuple[Array, float]:
             total, squares = np.zeros_like(factor), 0.0
-            for number in range(start, len(self._tiles), LOTS):
-                checkpoint()
+            for number in numbers:
                 (rows, columns), tile = self._tiles[number], self._tile(number, first)
                 total[rows] += tile @ factor[columns]
                 if rows != columns:
@@ -51,10 +52,10 @@ class CentredMatrix:
             return total, squares
 
         with np.errstate(invalid="ignore", over="ignore"):
-            parts = parallel_map(lot, range(min(LOTS, len(self._tiles))))
+            parts = map_lots(lot, range(len(self._tiles)), LOTS)
             product = sum((total for total, _ in parts), np.zeros(factor.shape))
         if not np.isfinite(product).all():
-            raise ValueError(f"{self.kernel.kernel!r} gives NaN or infinity on these data")
+            raise overflow(self.kernel.kernel)
         if first:
             product, self.row_means = product[:, :-1], product[:, -1].copy()
             self._squares = sum(squares for _, squares in parts)

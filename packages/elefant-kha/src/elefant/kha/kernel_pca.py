@@ -8,7 +8,7 @@ import numpy as np
 
 from elefant.core import BoundKernel, Kernel, Result, checks
 from elefant.core.checks import Array
-from elefant.core.component import cached
+from elefant.core.component import cached, name_of
 from elefant.core.data import Data, as_dense, as_vectors
 from elefant.core.estimator import (
     ClassNamePrefixFeaturesOutMixin,
@@ -74,14 +74,14 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.eigenvalues_: Array = values
         self.eigenvectors_: Array = np.ascontiguousarray(vectors * np.where(largest < 0, -1, 1))
         self.n_iter_ = result.iterations
-        self.status_, self.converged_ = result.status, result.converged
         self.residual_ = result.gap
         self.history_ = result.details.get("history", {})
         if "A" in result.details:
             self.A_, self.AK_ = result.details["A"], result.details["AK"]
         self._kernel: Kernel = centred
         self._offset: Array = -row_means @ self._coefficients
-        self._warn_unless_converged(result, "raise max_iter or tol, or use solver='auto'")
+        advice = "raise max_iter or tol, or use solver='auto'"
+        self._record_stop(result.status, result.iterations, advice, gap=result.gap)
         return self
 
     def fit_transform(self, X: object, y: object = None) -> Array:
@@ -119,11 +119,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             parts.append(closest if closest.ndim == 1 else preimages(train, gamma, closest))
         return np.concatenate(parts)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _solve(self, bound: BoundKernel) -> tuple[Result, str, Array, float]:
         """Also the solver's name, the matrix's row means, and the size of its rounding errors."""
         rows = len(bound)
@@ -146,7 +141,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         means = result.details.get("row_means")
         means = bound.expand(bound, np.full(rows, 1 / rows)) if means is None else means
         noise = 1e-13 * abs(bound.diag()).sum()
-        return result, given if isinstance(given, str) else type(solver).__name__, means, noise
+        return result, name_of(given), means, noise
 
     @property
     def _n_features_out(self) -> int:

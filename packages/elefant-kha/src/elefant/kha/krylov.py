@@ -9,6 +9,7 @@ import numpy as np
 
 from elefant.core import Result, Solver, Status
 from elefant.core.checks import Array
+from elefant.core.kernel import overflow
 from elefant.core.memory import require_memory
 from elefant.core.problems import Eigenproblem
 from elefant.core.threads import single_threaded_blas
@@ -35,7 +36,7 @@ class DenseEigen(Solver):
         )
         matrix = problem.kernel.block()
         if not np.isfinite(matrix).all():
-            raise ValueError(f"{problem.kernel.kernel!r} gives NaN or infinity on these data")
+            raise overflow(problem.kernel.kernel)
         means = matrix.mean(axis=1)
         matrix -= means
         matrix -= (means - means.mean())[:, None]

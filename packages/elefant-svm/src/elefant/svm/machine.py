@@ -9,17 +9,17 @@ import numpy as np
 
 from elefant.core import BoundKernel, Kernel, Result, Status, checks
 from elefant.core.checks import Array
-from elefant.core.component import cached
+from elefant.core.component import cached, name_of
 from elefant.core.data import Data, as_dense
 from elefant.core.estimator import Estimator, random_generator
-from elefant.core.kernel import kernel_for, kernels_to_try, resolve_kernel
+from elefant.core.kernel import kernel_for, kernels_to_try, overflow, resolve_kernel
 from elefant.core.memory import cache_budget
 from elefant.core.problems import KernelQP
 from elefant.core.progress import progress
 from elefant.core.solver import resolve_solver
 from elefant.kernels import LinearKernel
 from elefant.svm.starts import Earlier
-from elefant.svm.training import Training, overflow
+from elefant.svm.training import Training
 
 ADVICE = "scale the columns, lower C, or raise tol or max_iter"
 
@@ -85,11 +85,6 @@ class SupportVectorMachine(Estimator):
     def search_space(self, X: Data, y: Array) -> dict[str, list[Any]]:
         """Values worth trying, from the most regularised to the least."""
         return {"kernel": kernels_to_try(self.kernel, X)}
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _check_training_rows(self, X: object) -> Data:
         solutions = self._solutions
@@ -159,20 +154,18 @@ class SupportVectorMachine(Estimator):
     ) -> None:
         """Record what every model has."""
         self.kernel_: Kernel = training.kernel
-        self.solver_ = (
-            self.solver if isinstance(self.solver, str) else type(training.solver).__name__
-        )
+        self.solver_ = name_of(self.solver)
         self.support_: Array = support
         self.support_vectors_: Data = X[support]
         self.dual_coef_: Array = dual_coef
         self._kernel: Kernel = training.expanded
         self._intercept: Array = intercept
         failures = [result for result in results if not result.converged]
-        self.status_, self.converged_ = str(Status.OPTIMAL), not failures
         if failures:
             worst = max(failures, key=lambda result: result.gap or 0.0)
-            self.status_ = worst.status
-            self._warn_unless_converged(worst, ADVICE)
+            self._record_stop(worst.status, worst.iterations, ADVICE, gap=worst.gap)
+        else:
+            self._record_stop(Status.OPTIMAL, 0, ADVICE)
 
     def _decide(self, X: Data) -> Array:
         """A column for each decision function."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from elefant.core import BoundKernel, Kernel, Result, Solver, Status
 from elefant.core.checks import Array
+from elefant.core.kernel import overflow
 from elefant.core.problems import KernelQP
 from elefant.kernels import LowRankFactor, pivoted_cholesky
 from elefant.svm import starts
@@ -108,13 +109,6 @@ class Training:
             problem = replace(problem, start=newton_start(problem, features))
         result = self.solver.solve(problem)
         return replace(result, iterations=spent + result.iterations)
-
-
-def overflow(kernel: Kernel) -> ValueError:
-    """The error for a kernel whose values are not finite."""
-    return ValueError(
-        f"{kernel!r} gives NaN or infinity on these data; scale the columns or lower its parameters"
-    )
 
 
 def _factorised(kernel: BoundKernel) -> BoundFeatures | None:

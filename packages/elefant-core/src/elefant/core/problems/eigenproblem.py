@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from elefant.core.bound import BoundKernel
+from elefant.core.progress import silent
 
 
 @dataclass(frozen=True)
@@ -30,4 +31,4 @@ class Eigenproblem:
     tol: float | None = None
     max_iter: int | None = None
     cache_bytes: int = 512 << 20
-    report: Callable[..., None] = lambda steps=1, **figures: None
+    report: Callable[..., None] = silent

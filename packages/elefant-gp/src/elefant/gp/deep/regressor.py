@@ -114,11 +114,6 @@ class DeepGPRegressor(RegressorMixin, Estimator):
         logs = Gaussian(self.noise_).tilted(targets, means.ravel(), variances.ravel())[0]
         return np.asarray(normalise(logs.reshape(means.shape))[0] - np.log(means.shape[1]))
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _path_count(self) -> int:
         return checks.integer("n_samples", self.n_samples, at_least=1, at_most=2**16)
 

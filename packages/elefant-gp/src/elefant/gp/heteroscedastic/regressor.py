@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from elefant.core import Kernel, Named, Result, ScaledKernel, checks
+from elefant.core import Kernel, Named, ScaledKernel, checks
 from elefant.core.checks import Array
 from elefant.core.component import cached
 from elefant.core.data import Data
@@ -75,8 +75,6 @@ class HeteroscedasticGPRegressor(RegressorMixin, Estimator):
         self.regularization_, self.noise_regularization_ = penalties
         self.log_marginal_likelihood_ = fit.evidence - len(values) * float(np.log(scale))
         self.n_iter_, self.history_ = len(fit.history), {"objective": fit.history}
-        result = Result(fit.weights, fit.history[-1], fit.status, self.n_iter_)
-        self.status_, self.converged_ = result.status, result.converged
         self._centre, self._scale = centre, scale
         self._landmarks = [rows[found.pivots] for found in factors]
         self._inverses = [
@@ -85,7 +83,7 @@ class HeteroscedasticGPRegressor(RegressorMixin, Estimator):
         self._weights = fit.weights
         self._root = triangles.clear_above(triangles.invert(fit.factor))
         self._least_precision = float(fit.natural[1].min())
-        self._warn_unless_converged(result, "raise the regularisers")
+        self._record_stop(fit.status, self.n_iter_, "raise the regularisers")
         return self
 
     def predict(self, X: object, return_std: bool = False) -> Any:
@@ -107,11 +105,6 @@ class HeteroscedasticGPRegressor(RegressorMixin, Estimator):
         mean, noise, variance = self._moments(X, uncertainty=True)
         values = self._check_targets(y, len(mean))
         return np.asarray(Gaussian(noise).tilted(values, mean, variance)[0])
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _start(self, X: Data, y: Array) -> tuple[Side, Side, float]:
         """Both sides and τ from a plain process, which is this model with a constant τ."""

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.linalg
 
-from elefant.core import Result, ScaledKernel, Status, checks
+from elefant.core import ScaledKernel, checks
 from elefant.core.checks import Array
 from elefant.core.component import cached
 from elefant.core.data import as_dense, as_vectors
@@ -92,11 +92,8 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.log_marginal_likelihood_ = found.value + units
         self.n_iter_ = max(len(summit.history), 1)
         self.history_ = {"log marginal likelihood": np.array(summit.history) + units}
-        self.status_, self.converged_ = summit.status, summit.status != Status.ITERATION_LIMIT
-        if max_iter and not self.converged_:
-            self._warn_unless_converged(
-                Result(np.zeros(0), 0.0, summit.status, self.n_iter_), "raise max_iter"
-            )
+        converged = summit.converged or not max_iter
+        self._record_stop(summit.status, self.n_iter_, "raise max_iter", converged=converged)
         return self
 
     def transform(self, X: object) -> Array:
@@ -138,7 +135,6 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         tags = super().__sklearn_tags__()
         # The kernel is one of latent positions, and says nothing about X.
         tags.input_tags.pairwise = False
-        tags.input_tags.sparse = True
         return tags
 
     @property

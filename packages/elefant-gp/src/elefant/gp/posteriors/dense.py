@@ -6,7 +6,7 @@ import numpy as np
 
 from elefant.core.checks import Array
 from elefant.core.component import cached
-from elefant.core.data import Data, is_sparse
+from elefant.core.data import Data, stacked
 from elefant.gp import blas, triangles
 from elefant.gp.posteriors.base import Posterior, Term
 
@@ -74,7 +74,7 @@ class DensePosterior(Posterior):
         result = type(self).__new__(type(self))
         vars(result).update(
             vars(self),
-            points=stacked(self.points, X),
+            points=stacked([self.points, X]),
             weights=np.concatenate([self.weights - blas.product(regression, added), added]),
             noise=np.concatenate([self.noise, noise + jitter]),
         )
@@ -85,12 +85,3 @@ class DensePosterior(Posterior):
     @cached
     def _handed(self) -> list[tuple[Array, bool]]:
         return []
-
-
-def stacked(first: Data, second: Data) -> Data:
-    """One data set's rows, and then another's."""
-    if not (is_sparse(first) or is_sparse(second)):
-        return np.concatenate([first, second])
-    from scipy.sparse import csr_array, vstack
-
-    return vstack([csr_array(first), csr_array(second)], format="csr")

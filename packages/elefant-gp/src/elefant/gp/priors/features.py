@@ -12,7 +12,7 @@ import numpy as np
 
 from elefant.core.checks import Array
 from elefant.core.component import once
-from elefant.core.threads import checkpoint, parallel_map, single_threaded_blas, spans
+from elefant.core.threads import map_lots, parallel_map, single_threaded_blas, spans
 from elefant.gp import blas, triangles
 from elefant.gp.posteriors.base import Posterior
 from elefant.gp.priors.base import Conditioned, Prior, Sites, Solution
@@ -21,8 +21,7 @@ from elefant.gp.problem import Problem
 
 # Values in one block of features, which then stays in the second-level cache.
 BLOCK_VALUES = 2**17
-# Sums are formed in this many shares, however many threads there are, so results repeat.
-SHARES = 4
+LOTS = 4
 
 
 def row_blocks(count: int, rank: int) -> list[slice]:
@@ -39,14 +38,12 @@ def sum_blocks(function: Callable[[slice], tuple[Any, ...]], blocks: list[slice]
     def add_up(parts: Any) -> list[Any]:
         totals = list(next(parts))
         for part in parts:
-            checkpoint()
             for place, value in enumerate(part):
                 totals[place] += value
         return totals
 
-    shares = [blocks[first::SHARES] for first in range(min(SHARES, len(blocks)))]
     with single_threaded_blas():
-        return add_up(iter(parallel_map(lambda share: add_up(map(function, share)), shares)))
+        return add_up(iter(map_lots(lambda lot: add_up(map(function, lot)), blocks, LOTS)))
 
 
 def weighted_square(features: Array, weights: Array, out: Array | None = None) -> Array:

@@ -43,6 +43,11 @@ class Summit:
     history: list[float] = field(default_factory=list)
     tied: Array | None = None
 
+    @property
+    def converged(self) -> bool:
+        """A search stalls where rounding or jitter hides any further gain, which is no failure."""
+        return self.status != Status.ITERATION_LIMIT
+
 
 class Coordinates:
     """What L-BFGS sees: the free entries, from their start, in units of similar curvature.

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from elefant.core import BoundKernel, Result, checks
+from elefant.core import BoundKernel, checks
 from elefant.core.checks import Array
 from elefant.core.component import cached
-from elefant.core.data import Data, check_width
+from elefant.core.data import Data, check_width, stacked
 from elefant.core.estimator import ClassifierMixin, Estimator
 from elefant.core.kernel import resolve_kernel
 from elefant.core.memory import fits_in_memory
@@ -22,7 +22,6 @@ from elefant.gp.inference.mode import Local, Mode, Newton, by_kernel
 from elefant.gp.inference.refined_laplace import best_mean
 from elefant.gp.inference.softmax_laplace import softmax_laplace, softmax_local, softmax_newton
 from elefant.gp.likelihoods.softmax import Softmax, normalise
-from elefant.gp.posteriors.dense import stacked
 from elefant.gp.priors.dense import DensePrior
 from elefant.gp.problem import Problem
 from elefant.gp.selection.start import starting_kernel
@@ -111,11 +110,6 @@ class TransductiveGPClassifier(ClassifierMixin, Estimator):
         rows = self._check_rows(X)
         return self._means(rows), self._spread.moments(rows)[1]
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def _fit_kernel(self, X: object, y: object, X_unlabelled: Any, guess: object) -> Self:
         kernel = resolve_kernel(self.kernel)
         rows = self._begin_fit(X, kernel.takes)
@@ -126,7 +120,7 @@ class TransductiveGPClassifier(ClassifierMixin, Estimator):
                 self._check_vectors(X_unlabelled, reset=False, keep_float32=False)
             others = kernel.check(X_unlabelled, "X_unlabelled")
             check_width(others, rows.shape[1:])
-            everything = stacked(rows, others)
+            everything = stacked([rows, others])
         classes, balance = self._balance(np.arange(count), y, np.arange(count, everything.shape[0]))
         guesses = _guesses(guess, classes, len(balance.unlabelled))
         learns = self.optimize and count >= FEWEST_TO_LEARN * len(classes)
@@ -209,9 +203,7 @@ class TransductiveGPClassifier(ClassifierMixin, Estimator):
         self.label_distributions_ = normalise(mode.offsets[balance.unlabelled] + self.bias_)[1]
         self.transduction_ = classes[self.label_distributions_.argmax(axis=1)]
         self.n_iter_, self.history_ = len(mode.history), {"objective": -mode.history}
-        result = Result(mode.weights, -mode.history[-1], mode.status, self.n_iter_)
-        self.status_, self.converged_ = result.status, result.converged
-        self._warn_unless_converged(result, "raise max_iter or tolerance")
+        self._record_stop(mode.status, self.n_iter_, "raise max_iter or tolerance")
         return self
 
     def _means(self, X: Data) -> Array:
