@@ -135,6 +135,17 @@ def test_columns_are_scaled_where_the_model_gains_and_loading_keeps_that(elefant
     assert "scaled" not in elefant("train sample:wine --model svc").err
 
 
+def test_every_method_of_a_loaded_model_sees_scaled_columns(elefant):
+    X, _ = load_wine(return_X_y=True)
+    elefant("train sample:wine --model linear-classifier --set loss=softmax -o m.elefant")
+    model = load("m.elefant")
+    assert_allclose(np.exp(model.predict_log_proba(X)), model.predict_proba(X))
+    elefant("train sample:wine --model nearest-neighbors --target target -o m.elefant")
+    model = load("m.elefant")
+    assert [row[0] for row in model.radius_neighbors(X[:3], 0.1)[1]] == [0, 1, 2]
+    assert model.kneighbors_graph().shape == (len(X), len(X))
+
+
 def test_a_strangers_models_need_no_code_of_ours(elefant):
     Path("d.csv").write_text("a,y\n1,0.5\n2,1.5\n3,2.5\n4,3.5\n5,4.5\n")
     elefant("train d.csv --model test-mean --set shift=1 -o m.elefant")

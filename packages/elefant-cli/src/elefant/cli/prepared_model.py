@@ -1,5 +1,6 @@
 """A model together with the preparation of its columns, and the files that hold both."""
 
+import inspect
 import os
 from typing import Any
 
@@ -11,18 +12,10 @@ from elefant.cli.reading.options import Options
 from elefant.core import Component, model_file
 from elefant.core.data import as_vectors, is_sparse
 
-ROW_METHODS = frozenset(
-    [
-        "predict",
-        "predict_proba",
-        "predict_latent",
-        "decision_function",
-        "transform",
-        "score",
-        "score_samples",
-        "kneighbors",
-    ]
-)
+USUAL = frozenset(["predict", "predict_proba", "decision_function", "transform", "score"])
+BACKWARDS = frozenset(["inverse_transform", "predict_latent"])
+# Learning again would need a new preparation.
+HIDDEN = frozenset(["model", "preparation", "fit", "fit_predict", "fit_transform", "partial_fit"])
 
 
 class PreparedModel(Component):
@@ -37,18 +30,24 @@ class PreparedModel(Component):
         self.preparation = preparation
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name in {
-            "model",
-            "preparation",
-            "fit",
-            "fit_transform",
-            "partial_fit",
-        }:
+        if name.startswith("_") or name in HIDDEN:
             raise AttributeError(f"PreparedModel has no attribute {name!r}")
         found = getattr(self.model, name)
-        if name not in ROW_METHODS:
+        if not self._takes_rows(name, found):
             return found
-        return lambda X, *more, **options: found(self._rows(X), *more, **options)
+
+        def method(X: Any = None, *more: Any, **options: Any) -> Any:
+            return found(None if X is None else self._rows(X), *more, **options)
+
+        return method
+
+    def _takes_rows(self, name: str, attribute: Any) -> bool:
+        """Whether it is a method of X. The way back from a transformer takes its coordinates."""
+        if not inspect.isroutine(attribute):
+            return False
+        if hasattr(self.model, "inverse_transform") and name in BACKWARDS:
+            return False
+        return name in USUAL or next(iter(inspect.signature(attribute).parameters), None) == "X"
 
     def _rows(self, X: Any) -> Any:
         if is_sparse(X) or self.preparation.rules is None:
