@@ -11,25 +11,37 @@ import workloads
 from harness import Peer, Race
 
 
-def letter_files(everything):
+def letters(size):
+    split = workloads.letter()
+    if size == "whole":
+        X, y = np.vstack([split.X, split.X_test]), np.append(split.y, split.y_test)
+        return workloads.Split(X, y, X, y)
+    if size == "100":
+        return workloads.Split(*(part[:100] for part in split))
+    if size == "tenfold":
+        X = np.tile(split.X, (10, 1))
+        noise = np.random.default_rng(0).normal(0, 0.2 * split.X.std(axis=0), X.shape)
+        return split._replace(X=(X + noise).round(3), y=np.tile(split.y, 10))
+    return split
+
+
+def letter_files(size, form):
     from sklearn.datasets import dump_svmlight_file
 
-    split, folder = workloads.letter(), tempfile.TemporaryDirectory()
-    if everything:
-        X, y = np.vstack([split.X, split.X_test]), np.append(split.y, split.y_test)
-        split = workloads.Split(X, y, X, y)
-    dump_svmlight_file(split.X, split.y, f"{folder.name}/train", zero_based=False)
-    dump_svmlight_file(split.X_test, split.y_test, f"{folder.name}/test", zero_based=False)
+    split, folder = letters(size), tempfile.TemporaryDirectory()
+    for name, X, y in ("train", split.X, split.y), ("test", split.X_test, split.y_test):
+        path = f"{folder.name}/{name}"
+        if form == "csv":
+            header = ",".join([*(f"x{column}" for column in range(X.shape[1])), "letter"])
+            np.savetxt(path, np.column_stack([X, y]), "%.16g", ",", header=header, comments="")
+        else:
+            dump_svmlight_file(X, y, path, zero_based=False)
     return folder, split.y_test
 
 
 def commands(lines, workload):
     def run():
-        for line in lines:
-            words = line.split()
-            words[:1] = (
-                [sys.executable, "-m", "elefant.cli"] if words[0] == "elefant" else words[:1]
-            )
+        for words in lines:
             subprocess.run(words, cwd=workload[0].name, check=True, capture_output=True)
         return np.array(
             Path(workload[0].name, "out").read_text().split()[-len(workload[1]) :], float
@@ -39,10 +51,32 @@ def commands(lines, workload):
 
 
 OURS = [
-    "elefant train train --model svc --set C=10 --set kernel.scale=4 --no-score -o model",
-    "elefant predict model test -o out",
+    [sys.executable, "-m", "elefant.cli", *line.split()]
+    for line in (
+        "train train --model svc --set C=10 --set kernel.scale=4 --no-score -o model",
+        "predict model test -o out",
+    )
 ]
-LIBSVM = ["svm-train -c 10 -g 4 -m 1000 train model", "svm-predict test model out"]
+LIBSVM = [
+    line.split()
+    for line in ("svm-train -c 10 -g 4 -m 1000 train model", "svm-predict test model out")
+]
+TRAIN = """import joblib, pandas, sklearn.svm
+X = pandas.read_csv("train")
+y = X.pop("letter")
+joblib.dump(sklearn.svm.SVC(C=10, gamma=4, cache_size=1000).fit(X, y), "model")
+"""
+PREDICT = """import joblib, pandas
+X = pandas.read_csv("test").drop(columns="letter")
+pandas.Series(joblib.load("model").predict(X)).to_csv("out", index=False)
+"""
+PEERS = {
+    "libsvm": Peer("LIBSVM", partial(commands, LIBSVM)),
+    "csv": Peer(
+        "scikit-learn scripts",
+        partial(commands, [[sys.executable, "-c", script] for script in (TRAIN, PREDICT)]),
+    ),
+}
 
 
 def some_letters(quarter):
@@ -68,16 +102,18 @@ def grid_search(split):
 RACES = [
     *(
         Race(
-            f"cli-letter-{name}",
-            partial(letter_files, name == "whole"),
+            f"cli-{form}-{size}",
+            partial(letter_files, size, form),
             partial(commands, OURS),
-            [Peer("LIBSVM", partial(commands, LIBSVM))],
+            [peer],
             lambda workload, predicted: np.mean(predicted == workload[1]),
             "accuracy",
-            0.002,
+            # On 100 rows many votes tie, and LIBSVM orders the classes differently.
+            0.05 if size == "100" else 0.002,
             higher_is_better=True,
         )
-        for name in ("split", "whole")
+        for form, peer in PEERS.items()
+        for size in ("100", "split", "whole", "tenfold")
     ),
     *(
         Race(

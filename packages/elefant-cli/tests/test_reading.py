@@ -1,13 +1,18 @@
 """Files as people save them give the clean file's numbers, or an error that says where."""
 
 import gzip
+import io
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_svmlight_file
 
+from elefant.cli.reading.libsvm import read_libsvm
 from elefant.cli.reading.numbers import parse_number
 from elefant.cli.reading.options import Options
 from elefant.cli.reading.sources import read_data
@@ -167,3 +172,44 @@ def test_libsvm_text_with_comments_query_ids_and_blank_lines(read):
     data = read("# made by hand\r\n+1 qid:3 1:0.5 3:2 # first\r\n\r\n-1 qid:3\r\n-1 qid:4 2:1\r\n")
     assert_array_equal(data.X.toarray(), [[0.5, 0, 2], [0, 0, 0], [0, 1, 0]])
     assert data.y.tolist() == [1, -1, -1]
+
+
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [
+        ("1 2:x", "is not a numeric label"),
+        ("-Inf 2:1", "NaN or infinity"),
+        ("1,2 2:1", "is not a numeric label"),
+        ("1 2 3:4:5", "is not a numeric label"),
+        ("1 99999999999:1", "is not a numeric label"),
+        ("1 2:1e999", "NaN or infinity"),
+        ("1 2:1 1:1 2:3", "one index twice"),
+    ],
+)
+def test_a_bad_libsvm_line_is_named(line, problem):
+    with pytest.raises(ValueError, match=f"f, line 4: {re.escape(repr(line))} .*{problem}"):
+        read_libsvm("f", f"# remark\n1 1:1 2:2\n\n{line}\n-1 1:3\n")
+
+
+def test_libsvm_pairs_may_come_in_any_order_and_without_labels():
+    data = read_libsvm("f", "2:5 0:1\n1:-.5e1")
+    assert data.y is None
+    assert_array_equal(data.X.toarray(), [[1, 0, 5], [0, -5, 0]])
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([*"12 \n:.-e#", "\n1 ", " 3:1", " 7:.5", " qid:2"]), max_size=12))
+def test_libsvm_text_reads_as_in_scikit_learn_or_is_refused_by_line(pieces):
+    text = "1 1:2\n" + "".join(pieces)
+    try:
+        expected = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+    except (ValueError, OverflowError):
+        expected = None
+    try:
+        data = read_libsvm("f", text)
+    except ValueError as error:
+        assert str(error).startswith("f, line ")
+        return
+    if expected is not None:
+        assert (expected[0] != data.X).nnz == 0
+        assert_array_equal(data.y, expected[1])

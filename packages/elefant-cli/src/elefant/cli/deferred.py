@@ -16,12 +16,14 @@ def defer(name: str) -> None:
     if spec is None or spec.loader is None:
         return
     module, loader, lock = importlib.util.module_from_spec(spec), spec.loader, threading.RLock()
-    pending = [module]
+    # Without its path, a package also wakes when one of its parts is imported.
+    pending = [{"__path__": vars(module).pop("__path__")} if hasattr(module, "__path__") else {}]
 
     def wake(attribute: str) -> Any:
         with lock:
             if pending:
-                loader.exec_module(pending.pop())
+                vars(module).update(pending.pop())
+                loader.exec_module(module)
             if attribute not in vars(module):
                 raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
             return vars(module)[attribute]

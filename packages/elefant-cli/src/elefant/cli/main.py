@@ -13,6 +13,8 @@ from typing import Any, NoReturn
 from elefant.cli.deferred import defer
 from elefant.core import registry
 
+# scikit-learn and SciPy import these, for half of the start-up time.
+SELDOM_USED = ("asyncio", "numpy.f2py", "numpy.testing", "pandas", "scipy.special", "scipy.stats")
 EXPECTED = (ValueError, TypeError, LookupError, MemoryError, OSError, ImportError)
 
 
@@ -49,8 +51,8 @@ def program() -> NoReturn:
     # Importing scikit-learn makes very many objects, which Python would keep searching for cycles,
     # both meanwhile and as it exits.
     gc.set_threshold(50_000)
-    # It also imports this, for a third of the start-up time, and most commands never use it.
-    defer("scipy.stats")
+    for name in SELDOM_USED:
+        defer(name)
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -2,7 +2,6 @@
 
 import unicodedata
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 
 from elefant.cli.reading.options import Options
 from elefant.core.checks import Array
+from elefant.core.component import once
 
 
 class NoRowsError(ValueError):
@@ -55,13 +55,13 @@ class Column:
         """Whether the cells are floats already."""
         return self.cells.dtype != object
 
-    @cached_property
+    @once
     def distinct(self) -> tuple[list[str], Array]:
         """The distinct cells as tidy text, and each cell's position among them."""
         positions, values = pd.factorize(self.cells, use_na_sentinel=False)
         return [number_text(v) if self.is_parsed else tidy(v) for v in values.tolist()], positions
 
-    @cached_property
+    @once
     def counts(self) -> Array:
         """How often each distinct cell occurs."""
         return np.bincount(self.distinct[1], minlength=len(self.distinct[0]))
@@ -119,7 +119,7 @@ class Table:
         """The columns, for an error message."""
         return f"its columns are {brief_list([column.name for column in self.columns])}"
 
-    @cached_property
+    @once
     def _by_name(self) -> dict[str, Column]:
         return {column.name: column for column in self.columns}
 
