@@ -99,6 +99,34 @@ def query_by_pyagrum(engine, call, path):
     return ask
 
 
+def uai(name):
+    return data_path(f"graphs/{name}.uai")
+
+
+def best_assignment(path):
+    from elefant.beliefprop import JunctionTree, read_evidence, read_uai
+
+    return lambda: JunctionTree(read_uai(path)).map(read_evidence(f"{path}.evid"))
+
+
+def best_assignment_by_toulbar2(path):
+    import pytoulbar2
+
+    def solve():
+        problem = pytoulbar2.CFN()
+        problem.Read(str(path))
+        return problem.Solve()[0]
+
+    return solve
+
+
+def log_product(path, states):
+    from elefant.beliefprop import read_uai
+
+    factors = read_uai(path).factors
+    return sum(np.log(f.table[tuple(states[node.name] for node in f.nodes)]) for f in factors)
+
+
 def value(_, result):
     """A number, a function that gives it outside the timed call, or marginals."""
     if isinstance(result, dict):
@@ -158,6 +186,8 @@ def hmm_race(call, kind, count, length):
     )
 
 
+MAPS = ["CSP_12", "DBN_11", "Grids_11", "Grids_12", "Pedigree_11", "Promedus_12", "Promedus_24"]
+MAPS += ["Segmentation_11"]
 FILES = ["asia.bif", "alarm.bif", "pigs.bif", "pathfinder.bif", "Grids_12.uai", "Pedigree_11.uai"]
 RACES = [
     *(
@@ -179,6 +209,19 @@ RACES = [
         network_race(call, name)
         for call in ("prior", "marginals", "marginal", "evidence")
         for name in ("asia", "andes", "water", "munin1")
+    ),
+    *(
+        Race(
+            f"sweep-bp-map-{name}",
+            partial(uai, name),
+            best_assignment,
+            [Peer("toulbar2", best_assignment_by_toulbar2, ("pytoulbar2",))],
+            log_product,
+            "log product",
+            1e-6,
+            higher_is_better=True,
+        )
+        for name in MAPS
     ),
     *(network_race("loopy", name) for name in ("asia", "alarm")),
     *(

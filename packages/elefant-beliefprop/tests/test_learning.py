@@ -39,7 +39,7 @@ def observations(rng, missing):
 def test_em_never_lowers_the_likelihood(scopes, directed, semiring, rng):
     rows = observations(rng, 0.3)
     em = EM(network(scopes, None, directed), semiring, max_iter=15, tol=0, random_state=0).fit(rows)
-    history = em.history_["log_likelihood"]
+    history = em.history_["log likelihood"]
     assert np.diff(history).min() > -1e-9
     assert history[-1] > history[0]
     given, whole = JunctionTree(em.graph_, semiring), JunctionTree(em.graph_).log_partition()
@@ -104,7 +104,7 @@ def test_baum_welch_recovers_a_gaussian_model(origin):
     assert_allclose(model.means_[order] - origin, [[0], [3]], atol=0.05)
     assert_allclose(model.variances_[order], [[1], [0.25]], atol=0.05)
     assert_allclose(model.transition_[order][:, order], transition, atol=0.02)
-    assert np.diff(model.history_["log_likelihood"]).min() > 0
+    assert np.diff(model.history_["log likelihood"]).min() > 0
     check_model(HMM(2, emission="gaussian", random_state=0), sequences[0])
 
 

@@ -45,15 +45,11 @@ def run(arguments: argparse.Namespace) -> None:
             results[key] if arguments.map else dict(zip(values, results[key].tolist(), strict=True))
         )
     if arguments.json:
-        summary = {
-            "map" if arguments.map else "marginals": report,
-            "log_partition": engine.log_partition(evidence),
-        }
-        print(
-            json.dumps(
-                summary | ({"converged": engine.converged_} if isinstance(engine, LoopyBP) else {})
-            )
-        )
+        summary: dict[str, Any] = {"map" if arguments.map else "marginals": report}
+        summary["log_partition"] = engine.log_partition(evidence)
+        if isinstance(engine, LoopyBP):
+            summary["converged"] = engine.converged_
+        print(json.dumps(summary))
         return
     for name, result in report.items():
         text = result if arguments.map else "  ".join(f"{v}={p:.6f}" for v, p in result.items())

@@ -5,13 +5,13 @@ a directed graph. Otherwise it is iterative proportional fitting (Jiroušek and 
 step of which raises the expected likelihood, whether or not the graph is decomposable.
 """
 
-import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from elefant.beliefprop.engine import generator, require_graph
-from elefant.beliefprop.errors import ConvergenceWarning, ImpossibleEvidenceError
+from elefant.beliefprop.errors import ImpossibleEvidenceError, record_stop
 from elefant.beliefprop.field import Field, Schedule
 from elefant.beliefprop.graph import FactorGraph
 from elefant.beliefprop.nodes import Factor
@@ -33,6 +33,7 @@ LOOPY = Schedule(iterations=200, tol=1e-9, damping=0.3, sequential=True)
 THREADED_ENTRIES = 1_000_000
 
 
+@dataclass(eq=False, repr=False)
 class EM:
     """Fits every potential of a graph, which is itself left as it is.
 
@@ -54,25 +55,22 @@ class EM:
     ----------
     graph_
         The fitted graph, on the same nodes.
-    log_likelihood_, history_, n_iter_, converged_
-        ``history_["log_likelihood"]`` starts with that of the starting potentials.
+    log_likelihood_, history_, n_iter_, converged_, status_
+        ``history_["log likelihood"]`` starts with that of the starting potentials.
     """
 
-    def __init__(
-        self,
-        graph: FactorGraph,
-        semiring: Any = "sum-product",
-        *,
-        engine: str = "junction-tree",
-        max_iter: int = 200,
-        tol: float = 1e-6,
-        pseudocount: float = 0.0,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.graph, self.semiring, self.engine = require_graph(graph), semiring, engine
-        self.max_iter, self.tol, self.pseudocount = max_iter, tol, pseudocount
-        self.random_state, self.verbose = random_state, verbose
+    graph: FactorGraph
+    semiring: Any = "sum-product"
+    _: KW_ONLY
+    engine: str = "junction-tree"
+    max_iter: int = 200
+    tol: float = 1e-6
+    pseudocount: float = 0.0
+    random_state: Any = 0
+    verbose: bool = False
+
+    def __post_init__(self) -> None:
+        require_graph(self.graph)
 
     def fit(self, observations: Any, sample_weight: Any = None) -> Self:
         """Learn from a list of dicts, a dict of columns or a DataFrame.
@@ -101,8 +99,8 @@ class EM:
                 model.observe({})
                 history.append(float(weights @ (logs - model.log_total())))
                 gain = abs(history[-1] - history[-2]) if len(history) > 1 else np.inf
-                self.converged_ = bool(gain < tol * weights.sum())
-                if self.converged_ or len(history) > max_iter:
+                converged = bool(gain < tol * weights.sum())
+                if converged or len(history) > max_iter:
                     break
                 if self.graph.directed:
                     values = _conditional(tables, counts + prior, values)
@@ -110,6 +108,7 @@ class EM:
                     values = _fit_proportions(model, counts + prior, values)
                 advance(log_likelihood=history[-1])
         self._finish(tables, values, history)
+        record_stop(self, converged, "raise max_iter")
         return self
 
     def _start(self) -> Tables:
@@ -146,11 +145,8 @@ class EM:
         pieces = zip(self.graph.factors, np.split(values, tables.table_starts[1:]), strict=True)
         factors = [Factor(f.nodes, piece.reshape(f.table.shape)) for f, piece in pieces]
         self.graph_ = FactorGraph(factors, self.graph.nodes, directed=self.graph.directed)
-        self.history_ = {"log_likelihood": np.array(history)}
+        self.history_ = {"log likelihood": np.array(history)}
         self.log_likelihood_, self.n_iter_ = history[-1], len(history) - 1
-        if self.tol and not self.converged_:
-            message = f"EM did not converge in max_iter={self.max_iter} iterations"
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 def _expect(

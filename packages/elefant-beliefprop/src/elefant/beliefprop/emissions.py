@@ -2,7 +2,6 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from elefant.beliefprop.native import native
 from elefant.beliefprop.observations import is_missing
 from elefant.core import checks
 from elefant.core.checks import Array
+from elefant.core.component import once
 from elefant.core.memory import allocate
 
 # Whole numbers below this are their own symbol numbers.
@@ -243,7 +243,7 @@ class Gaussian(Emission):
         means, variances = self._parameters()
         return np.asarray(rng.normal(means[states], np.sqrt(variances[states])))
 
-    @cached_property
+    @once
     def _floor(self) -> Array:
         return VARIANCE_FLOOR * _spread(self._steps)
 

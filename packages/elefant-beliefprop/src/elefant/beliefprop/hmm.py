@@ -2,16 +2,16 @@
 
 import bisect
 import itertools
-import warnings
 from collections.abc import Iterator
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from elefant.beliefprop.chain import Chain
 from elefant.beliefprop.emissions import Categorical, Emission, Gaussian, distributions, proportions
 from elefant.beliefprop.engine import generator
-from elefant.beliefprop.errors import ConvergenceWarning, ImpossibleEvidenceError
+from elefant.beliefprop.errors import ImpossibleEvidenceError, record_stop
 from elefant.beliefprop.tables import starts_of
 from elefant.core import Model, checks
 from elefant.core.checks import Array
@@ -24,6 +24,7 @@ BATCH_STEPS = 16_384
 Batch = tuple[Array, Array]
 
 
+@dataclass(eq=False, repr=False)
 class HMM(Model):
     """A hidden Markov model. None, NaN and masked observations are missing.
 
@@ -49,36 +50,25 @@ class HMM(Model):
         Categorical: ``emission_[i, m]`` is the probability of ``symbols_[m]`` in state i.
     means_, variances_
         Gaussian: states by features.
-    log_likelihood_, history_, n_iter_, converged_
-        ``history_["log_likelihood"]`` starts with that of the starting parameters.
+    log_likelihood_, history_, n_iter_, converged_, status_
+        ``history_["log likelihood"]`` starts with that of the starting parameters.
     """
 
     takes_rows = False
-    start_: Array
-    transition_: Array
+    if TYPE_CHECKING:
+        start_: Array = field(init=False)
+        transition_: Array = field(init=False)
 
-    def __init__(
-        self,
-        n_states: int = 2,
-        *,
-        emission: str = "categorical",
-        max_iter: int = 500,
-        tol: float = 1e-6,
-        n_init: int = 1,
-        missing: Any = None,
-        warm_start: bool = False,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_states = n_states
-        self.emission = emission
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_init = n_init
-        self.missing = missing
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.verbose = verbose
+    n_states: int = 2
+    _: KW_ONLY
+    emission: str = "categorical"
+    max_iter: int = 500
+    tol: float = 1e-6
+    n_init: int = 1
+    missing: Any = None
+    warm_start: bool = False
+    random_state: Any = 0
+    verbose: bool = False
 
     @classmethod
     def from_parameters(
@@ -129,9 +119,7 @@ class HMM(Model):
             fits.append(trial)
         vars(self).clear()
         vars(self).update(vars(max(fits, key=lambda fit: fit.log_likelihood_)))
-        if self.tol and not self.converged_:
-            message = f"Baum-Welch did not converge in max_iter={self.max_iter} iterations"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        record_stop(self, self.converged_, "raise max_iter")
         return self
 
     def score(self, sequences: Any, y: None = None) -> float:
@@ -161,7 +149,7 @@ class HMM(Model):
     def sample(self, length: int, random_state: Any = None) -> tuple[Array, Array]:
         """A drawn sequence, and its states."""
         chain = self._chain()
-        rng = generator(self.random_state if random_state is None else random_state)
+        rng = generator(random_state)
         sums = np.vstack([chain.transition, chain.start]).cumsum(1)
         rows, states = (sums / sums[:, -1:]).tolist(), [-1]
         for uniform in rng.random(checks.integer("length", length, at_least=1)).tolist():
@@ -206,7 +194,7 @@ class HMM(Model):
                 chain = Chain(self.start_, self.transition_)
                 emission.update(statistics)
                 advance(log_likelihood=history[-1])
-        self.history_ = {"log_likelihood": np.array(history)}
+        self.history_ = {"log likelihood": np.array(history)}
         self.log_likelihood_, self.n_iter_ = history[-1], len(history) - 1
 
 

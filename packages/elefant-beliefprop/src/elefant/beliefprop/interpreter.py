@@ -13,7 +13,7 @@ import numpy as np
 from elefant.beliefprop.distributions import Distribution, Table
 from elefant.beliefprop.errors import ImpossibleEvidenceError
 from elefant.beliefprop.evidence import Evidence
-from elefant.beliefprop.nodes import Node
+from elefant.beliefprop.nodes import Factor, Node
 from elefant.beliefprop.plan import OFFSET, Plan
 from elefant.beliefprop.propagation import Propagation, holding_factor
 from elefant.beliefprop.semirings import LOGARITHMIC, built_in, logarithm
@@ -49,16 +49,14 @@ class Symbolic(Propagation):
             tables.checked_values(known)
         given = [factor.distribution for factor in factors if factor.distribution is not None]
         self._model: Any = model or (type(given[0]) if given else Table)
-        self._potentials = [
-            self._model(factor.nodes, factor.table, semiring)
-            if own is None
-            else own
-            if type(own.semiring) is type(semiring)
-            else own.under(semiring)
-            for factor in factors
-            for own in [factor.distribution]
-        ]
+        self._potentials = list(map(self._potential, factors))
         self._evidence: Evidence | None = None
+
+    def _potential(self, factor: Factor) -> Any:
+        own = factor.distribution
+        if own is None:
+            return self._model(factor.nodes, factor.table, self.semiring)
+        return own if type(own.semiring) is type(self.semiring) else own.under(self.semiring)
 
     def _factor_leaf(self, factor: int, evidence: Evidence) -> Any:
         potential = self._potentials[factor]

@@ -1,7 +1,6 @@
 """Loopy belief propagation (Murphy, Weiss and Jordan 1999)."""
 
 import functools
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -11,7 +10,7 @@ import numpy as np
 
 from elefant.beliefprop.clique_graph import CliqueGraph
 from elefant.beliefprop.engine import Engine, Given
-from elefant.beliefprop.errors import ConvergenceWarning
+from elefant.beliefprop.errors import record_stop
 from elefant.beliefprop.evidence import Evidence, parse_evidence
 from elefant.beliefprop.field import Field, Schedule
 from elefant.beliefprop.graph import FactorGraph
@@ -83,10 +82,11 @@ class LoopyBP(Engine):
 
     Attributes
     ----------
-    converged_, n_iter_, history_
+    converged_, status_, n_iter_, history_
         Of the last query. ``history_["change"]`` is the largest change at each sweep.
     """
 
+    converged_: bool
     _ranks: Ranks = ALONE
 
     def __init__(
@@ -200,16 +200,13 @@ class LoopyBP(Engine):
             require_same(self._ranks, settings | self._digests | {"evidence": evidence})
             run.ranks = self._ranks
         run.observe(evidence)
-        self.converged_ = run.changes[-1] <= self.tol
         self.n_iter_ = len(run.changes)
         self.history_ = {"change": np.array(run.changes)}
-        if self.tol and not self.converged_:
-            warnings.warn(
-                f"messages still change by {run.changes[-1]:.2g} after {self.n_iter_} iterations; "
-                'try more iterations, damping=0.5 or schedule="sequential"',
-                ConvergenceWarning,
-                stacklevel=6,
-            )
+        advice = (
+            f"messages still change by {run.changes[-1]:.2g}, so try more iterations, damping=0.5 "
+            'or schedule="sequential"'
+        )
+        record_stop(self, run.changes[-1] <= self.tol, advice, stacklevel=7)
 
     def _wide_joint(self, nodes: list[int], evidence: Given) -> Any:
         names = [self.graph.tables.keys[node] for node in nodes]

@@ -7,7 +7,6 @@ one node or about the evidence also needs no node but their ancestors.
 
 import math
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from elefant.beliefprop.propagation import Propagation, holding_factor
 from elefant.beliefprop.semirings import LOGARITHMIC, BuiltIn, SumProduct
 from elefant.beliefprop.tables import Tables, starts_of
 from elefant.core.checks import Array
+from elefant.core.component import once
 from elefant.core.memory import fits_in_memory
 
 # A new tree must also be found and allocated, so it has to be this much smaller than the whole.
@@ -84,7 +84,7 @@ class Narrowing(Propagation):
     def decode(self, uniform: Array | None) -> Array:
         return self._for_all().decode(uniform)
 
-    @cached_property
+    @once
     def _whole(self) -> Program:
         return Program(self.tables, self._layout.plan, self._semiring)
 
@@ -206,7 +206,7 @@ class _Narrowed(Propagation):
         positions = self._program.decode(uniform) + self.layout.tables.state_starts[:-1]
         return np.asarray(np.flatnonzero(self._live)[positions] - self.tables.state_starts[:-1])
 
-    @cached_property
+    @once
     def _program(self) -> Program:
         whole, own = self.tables, self.layout.tables
         values = np.empty(own.table_sizes.sum())

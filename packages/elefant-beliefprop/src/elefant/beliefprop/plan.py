@@ -11,14 +11,13 @@ Every slot but a leaf is the product of two earlier ones, summed onto its own no
 divided, so any semiring will do, and no clique's table is kept for longer than it takes to sum it.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from elefant.beliefprop.native import native
 from elefant.beliefprop.tables import Tables
 from elefant.beliefprop.triangulation import USE_LOOPY, Triangulation, first_triangulation, improve
 from elefant.core.checks import Array
+from elefant.core.component import once
 from elefant.core.memory import format_size
 
 LEFT, RIGHT, OFFSET, SIZE, FIRST_AXIS, AXES = range(6)
@@ -71,7 +70,7 @@ class Layout:
         self.tables, self.given, self._dense = tables, order is not None, dense
         self.first = first_triangulation(tables, order, dense=dense)
 
-    @cached_property
+    @once
     def best(self) -> Triangulation:
         best = self.first if self.given else improve(self.tables, self.first, dense=self._dense)
         if not best.complete:
@@ -80,6 +79,6 @@ class Layout:
             )
         return best
 
-    @cached_property
+    @once
     def plan(self) -> Plan:
         return Plan(self.tables, self.best.order)

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from elefant.beliefprop.nodes import WIDEST, Factor, Node
 from elefant.beliefprop.semirings import BuiltIn
 from elefant.core import checks
 from elefant.core.checks import Array
+from elefant.core.component import once
 
 # Far more than memory holds, and few enough that no sum of sizes overflows.
 MOST_STATES = 2**48
@@ -74,16 +74,16 @@ class Tables:
     def factor_count(self) -> int:
         return len(self.table_starts)
 
-    @cached_property
+    @once
     def state_starts(self) -> Array:
         return starts_of(self.sizes)
 
-    @cached_property
+    @once
     def owners(self) -> Array:
         """The factor of each entry of ``scopes``."""
         return np.repeat(np.arange(self.factor_count), np.diff(self.scope_starts))
 
-    @cached_property
+    @once
     def strides(self) -> Array:
         """The step in its table of each entry of ``scopes``."""
         strides = np.ones(len(self.scopes), np.int64)
@@ -93,17 +93,17 @@ class Tables:
             strides[at] = strides[at + 1] * self.sizes[self.scopes[at + 1]]
         return strides
 
-    @cached_property
+    @once
     def table_sizes(self) -> Array:
         sizes = np.ones(self.factor_count, np.int64)
         np.multiply.at(sizes, self.owners, self.sizes[self.scopes])
         return sizes
 
-    @cached_property
+    @once
     def numbers(self) -> dict[Hashable, int]:
         return dict(zip(self.keys, range(len(self.keys)), strict=True))
 
-    @cached_property
+    @once
     def _state_slices(self) -> list[slice]:
         starts = self.state_starts.tolist()
         return list(map(slice, starts, starts[1:]))
