@@ -11,8 +11,7 @@ import numpy as np
 from elefant.beliefprop.graph import FactorGraph
 from elefant.beliefprop.network_text import MOST_IMPLIED, FilePath, network_text
 from elefant.beliefprop.nodes import WIDEST, Factor, Node
-from elefant.beliefprop.tables import some
-from elefant.core.checks import Array
+from elefant.core.checks import Array, brief_list
 
 # Every pattern reads a character a bounded number of times: what is left open runs to the end.
 QUOTED = r'"[^"\n]*"'
@@ -183,7 +182,9 @@ class _Rows:
             raise ValueError(f"the row ({label[:200]}) must name {len(self.parents)} values")
         for value, (name, states) in zip(values, self.parents.items(), strict=False):
             if value not in states:
-                raise ValueError(f"{name} has no value {value!r}; it has {some(list(states))}")
+                raise ValueError(
+                    f"{name} has no value {value!r}; it has {brief_list(list(states))}"
+                )
             position = position * len(states) + states[value]
         return position
 
@@ -216,5 +217,5 @@ def _numbers(text: str, count: int, what: str) -> list[float]:
 def _fault(row: list[float]) -> str | None:
     total = sum(row)
     if not (min(row) >= 0 and total < math.inf):
-        return f"must hold probabilities, not {some(row)}"
+        return f"must hold probabilities, not {brief_list(row)}"
     return f"sums to {total:g}, not 1" if total and abs(total - 1) > ROUNDING else None

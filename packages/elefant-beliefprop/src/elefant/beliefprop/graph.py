@@ -11,9 +11,9 @@ import numpy as np
 from elefant.beliefprop.distributions import Distribution
 from elefant.beliefprop.gaussian_mixture import GaussianMixture
 from elefant.beliefprop.nodes import Factor, Node, Revised
-from elefant.beliefprop.tables import Tables, some
+from elefant.beliefprop.tables import Tables
 from elefant.core import Component, checks
-from elefant.core.checks import Array
+from elefant.core.checks import Array, brief_list
 
 
 class FactorGraph(Component):
@@ -98,7 +98,7 @@ class FactorGraph(Component):
         try:
             graphlib.TopologicalSorter({f[-1]: f[:-1] for f in families if f}).prepare()
         except graphlib.CycleError as error:
-            raise ValueError(f"the network has a cycle: {some(error.args[1])}") from None
+            raise ValueError(f"the network has a cycle: {brief_list(error.args[1])}") from None
 
     def _revisions(self) -> int:
         return sum(part.revision for parts in self._objects or () for part in parts)

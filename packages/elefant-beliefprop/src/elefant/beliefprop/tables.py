@@ -11,7 +11,7 @@ from elefant.beliefprop.native import native
 from elefant.beliefprop.nodes import WIDEST, Factor, Node
 from elefant.beliefprop.semirings import BuiltIn
 from elefant.core import checks
-from elefant.core.checks import Array
+from elefant.core.checks import Array, brief_list
 from elefant.core.component import once
 
 # Far more than memory holds, and few enough that no sum of sizes overflows.
@@ -121,7 +121,7 @@ class Tables:
         """The position of a node, given itself or its name."""
         key = node.key if isinstance(node, Node) else node
         if key not in self.numbers:
-            raise UnknownNameError(f"the graph has no node {key!r}; it has {some(self.keys)}")
+            raise UnknownNameError(f"the graph has no node {key!r}; it has {brief_list(self.keys)}")
         return self.numbers[key]
 
     def state(self, node: int, value: Any) -> int:
@@ -131,7 +131,7 @@ class Tables:
         except ValueError:
             raise UnknownNameError(
                 f"node {self.keys[node]!r} has no value {value!r}; "
-                f"it has {some(self.domains[node])}"
+                f"it has {brief_list(self.domains[node])}"
             ) from None
 
     def by_node(self, flat: Array) -> dict[Any, Any]:
@@ -184,11 +184,6 @@ class Tables:
 
 class UnknownNameError(ValueError, LookupError):
     """Evidence or a query names a node or a value that the graph lacks."""
-
-
-def some(values: Sequence[Any]) -> str:
-    """The first few, for a message."""
-    return ", ".join(map(repr, values[:12])) + (", …" if len(values) > 12 else "")
 
 
 def is_mapping(value: object) -> bool:

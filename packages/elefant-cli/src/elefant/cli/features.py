@@ -11,10 +11,10 @@ import numpy as np
 
 from elefant.cli.reading import dates
 from elefant.cli.reading.categories import learn_levels, level_numbers
-from elefant.cli.reading.data import Column, brief_list
+from elefant.cli.reading.data import Column
 from elefant.cli.reading.numbers import holds_numbers, is_missing, numbers
 from elefant.cli.reading.options import Options
-from elefant.core.checks import Array
+from elefant.core.checks import Array, brief_list
 from elefant.core.memory import require_memory
 
 Rule = dict[str, Any]

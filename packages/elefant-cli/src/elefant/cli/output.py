@@ -12,9 +12,7 @@ from typing import Any
 import numpy as np
 
 from elefant.core.checks import Array
-from elefant.core.files import replacing
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+from elefant.core.files import replacing, spreadsheet_text
 
 
 def note(message: str) -> None:
@@ -54,7 +52,7 @@ def write_table(columns: Mapping[str, Array], path: str | None, as_json: bool) -
     else:
         buffer = io.StringIO()
         writer = csv.writer(buffer, lineterminator="\n")
-        writer.writerow(map(_as_text, columns))
+        writer.writerow(map(spreadsheet_text, columns))
         writer.writerows(zip(*map(_cells, columns.values()), strict=True))
         text = buffer.getvalue()
     if path is None:
@@ -92,12 +90,4 @@ def _cells(values: Array) -> list[Any]:
     if values.dtype.kind == "f":
         return [repr(value).removesuffix(".0") for value in values.tolist()]
     distinct, positions = np.unique(values.astype(str), return_inverse=True)
-    return list(np.array([_as_text(text) for text in distinct.tolist()], object)[positions])
-
-
-def _as_text(text: str) -> str:
-    if not text.startswith(FORMULA_STARTS) or (
-        text[1:].replace(".", "", 1).isdecimal() and text[0] == "-"
-    ):
-        return text
-    return f"'{text}"
+    return list(np.array([spreadsheet_text(text) for text in distinct.tolist()], object)[positions])

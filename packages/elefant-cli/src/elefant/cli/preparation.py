@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from elefant.cli.features import Rule, apply_rule, feature_names, texts_of
-from elefant.cli.reading.data import Column, Matrix, Table, brief_list
+from elefant.cli.reading.data import Column, Matrix, Table
 from elefant.cli.reading.options import Options
 from elefant.core import Component
-from elefant.core.checks import Array
+from elefant.core.checks import Array, brief_list
 from elefant.core.data import Data, as_dense, is_sparse
 from elefant.core.memory import allocate
 from elefant.core.ranks import ALONE, Ranks

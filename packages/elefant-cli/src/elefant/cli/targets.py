@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from elefant.cli.reading.categories import learn_levels, level_numbers
-from elefant.cli.reading.data import Column, Matrix, brief_list, number_text
+from elefant.cli.reading.data import Column, Matrix, number_text
 from elefant.cli.reading.numbers import holds_numbers, numbers
 from elefant.cli.reading.options import Options
-from elefant.core.checks import Array
+from elefant.core.checks import Array, brief_list
 
 UNLABELLED = frozenset(["", "?"])
 

@@ -9,12 +9,12 @@ import numpy as np
 from elefant.cli import targets
 from elefant.cli.features import feature_names, kind_of, learn_rule, texts_of
 from elefant.cli.preparation import Preparation
-from elefant.cli.reading.data import Column, Matrix, Table, brief_list
+from elefant.cli.reading.data import Column, Matrix, Table
 from elefant.cli.reading.numbers import own_mark
 from elefant.cli.reading.options import Options
 from elefant.cli.tasks import Task
 from elefant.cli.whole_columns import WholeColumns, whole_column
-from elefant.core.checks import Array
+from elefant.core.checks import Array, brief_list
 from elefant.core.data import Data
 from elefant.core.memory import require_memory
 from elefant.core.ranks import ALONE, Ranks

@@ -3,7 +3,7 @@
 import math
 import numbers
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -136,6 +136,12 @@ def indices(name: str, index: object, length: int, unit: str = "rows") -> Array:
         )
     positions = array.astype(np.int64)
     return np.where(positions < 0, positions + length, positions)
+
+
+def brief_list(items: Sequence[object], most: int = 8) -> str:
+    """For a message: the first few items, and how many more there are."""
+    shown = ", ".join(map(repr, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
 
 
 class IndexOutOfRangeError(ValueError, IndexError):

@@ -1,4 +1,4 @@
-"""Atomic writing."""
+"""Safe writing: a file is replaced whole, and its text stays text."""
 
 import os
 import shutil
@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @contextmanager
@@ -30,3 +32,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def spreadsheet_text(text: str) -> str:
+    """A CSV cell, behind an apostrophe if a spreadsheet would run it as a formula."""
+    negative_number = text[:1] == "-" and text[1:].replace(".", "", 1).isdecimal()
+    return f"'{text}" if text.startswith(FORMULA_STARTS) and not negative_number else text

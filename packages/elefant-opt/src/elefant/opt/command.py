@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from elefant.core import Status
-from elefant.core.files import replacing
+from elefant.core.files import replacing, spreadsheet_text
 from elefant.opt.mps import read_mps
 from elefant.opt.program import QuadraticProgram
 from elefant.opt.result import QPResult
@@ -87,7 +87,6 @@ def _write_solution(path: Path, program: QuadraticProgram, result: QPResult) -> 
     ]
     for kind, names, values, multipliers in parts:
         for name, *numbers in zip(names, values.tolist(), multipliers.tolist(), strict=True):
-            # A spreadsheet would run such a name as a formula.
-            writer.writerow([kind, f"'{name}" if name[0] in "=+-@" else name, *numbers])
+            writer.writerow([kind, spreadsheet_text(name), *numbers])
     with replacing(path) as stream:
         stream.write(text.getvalue().encode())

@@ -11,7 +11,7 @@ import numpy as np
 
 from elefant.beliefprop.field import Schedule
 from elefant.core.checks import Array
-from elefant.core.neighbours import Neighbours
+from elefant.core.rank_exchange import Exchange
 from elefant.core.ranks import Ranks
 
 # The most sweeps by which a message can be late.
@@ -46,7 +46,7 @@ class Part(Protocol):
 def relay(ranks: Ranks, part: Part, schedule: Schedule) -> tuple[int, list[float]]:
     """Run to the end. Returns the status, and each sweep's largest change on any rank."""
     changes: list[float] = []
-    with Neighbours(ranks, part.neighbours) as post:
+    with Exchange(ranks, part.neighbours) as post:
 
         def steps(phases: list[int]) -> list[float]:
             found = []

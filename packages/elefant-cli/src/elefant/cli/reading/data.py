@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from elefant.cli.reading.options import Options
-from elefant.core.checks import Array
+from elefant.core.checks import Array, brief_list
 from elefant.core.component import once
 
 
@@ -138,9 +138,3 @@ def name_key(text: str) -> str:
 def number_text(value: float) -> str:
     """A number in its shortest form, with a whole one as an integer and NaN as nothing."""
     return "" if value != value else repr(value + 0.0).removesuffix(".0")
-
-
-def brief_list(items: list[Any], most: int = 8) -> str:
-    """The first few items, and how many more there are."""
-    shown = ", ".join(map(repr, items[:most]))
-    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from elefant.cli.reading.data import Column, Matrix, NoRowsError, Table, brief_list, name_key
+from elefant.cli.reading.data import Column, Matrix, NoRowsError, Table, name_key
 from elefant.cli.reading.options import Options
 from elefant.cli.reading.sources import read_data
-from elefant.core.checks import Array
+from elefant.core.checks import Array, brief_list
 from elefant.core.ranks import ALONE, Ranks
 
 

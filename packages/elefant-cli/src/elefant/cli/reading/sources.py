@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from elefant.cli.reading.data import Column, Matrix, Table, brief_list
+from elefant.cli.reading.data import Column, Matrix, Table
 from elefant.cli.reading.delimited import read_delimited
 from elefant.cli.reading.options import Options
 from elefant.core import checks
+from elefant.core.checks import brief_list
 from elefant.core.data import as_vectors
 from elefant.core.memory import available_memory, format_size
 

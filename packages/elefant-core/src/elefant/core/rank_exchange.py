@@ -11,7 +11,7 @@ from elefant.core.checks import Array
 from elefant.core.ranks import MPIRanks, Ranks, wait_for
 
 
-class Neighbours:
+class Exchange:
     """A context that all ranks enter. If one lists another, that one lists it too.
 
     It has a communicator of its own, so the program's other messages cannot be taken for these.
