@@ -43,8 +43,11 @@ def _suitable(outcome: Outcome) -> str:
         "confusion": outcome.held_out is not None,
         "embedding": hasattr(model, "transform") and not hasattr(model, "ranking_"),
         "ranking": hasattr(model, "ranking_") or hasattr(model, "coef_"),
+        "convergence": hasattr(model, "history_"),
     }
-    return next((kind for kind, suits in fits.items() if suits), "convergence")
+    if not any(fits.values()):
+        raise ValueError(f"--plot has no picture for {type(model).__name__} on {width} features")
+    return next(kind for kind, suits in fits.items() if suits)
 
 
 def _in_own_units(outcome: Outcome) -> tuple[Any, Any]:
