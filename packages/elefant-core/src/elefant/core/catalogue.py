@@ -38,6 +38,7 @@ class Entry:
 class _Contents:
     claims: dict[str, dict[str, list[Entry]]] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
+    found: dict[type, Entry] = field(default_factory=dict)  # Plugins' names are never replaced.
 
     def add(self, entry: Entry) -> None:
         self.claims.setdefault(entry.kind, {}).setdefault(entry.name, []).append(entry)
@@ -111,11 +112,16 @@ class Registry:
 
     def find(self, cls: type) -> Entry | None:
         """The entry under which a class is registered, if any."""
-        for names in self._contents().claims.values():
+        contents = self._contents()
+        if cls in contents.found:
+            return contents.found[cls]
+        for names in contents.claims.values():
             for claims in names.values():
                 for entry in claims:
-                    if entry.target is cls or _points_at(entry.target, cls):
+                    if entry.target is cls:
                         return entry
+                    if _points_at(entry.target, cls):
+                        return contents.found.setdefault(cls, entry)
         return None
 
     def commands(self) -> dict[str, str]:
