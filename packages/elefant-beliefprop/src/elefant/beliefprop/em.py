@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from elefant.beliefprop.engine import generator, require_graph
+from elefant.beliefprop.engine import require_graph
 from elefant.beliefprop.errors import ImpossibleEvidenceError, record_stop
 from elefant.beliefprop.field import Field, Schedule
 from elefant.beliefprop.graph import FactorGraph
@@ -112,7 +112,7 @@ class EM:
         return self
 
     def _start(self) -> Tables:
-        rng, factors = generator(self.random_state), self.graph.factors
+        rng, factors = checks.random_generator(self.random_state), self.graph.factors
         starts = [
             rng.uniform(0.5, 1.5, f.table.shape)
             if f.potential is None

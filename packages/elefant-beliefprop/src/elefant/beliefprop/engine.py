@@ -39,13 +39,6 @@ def require_graph(graph: object) -> FactorGraph:
     return graph
 
 
-def generator(random_state: Any) -> Any:
-    """A source of random numbers from None, a seed or a NumPy generator of either kind."""
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**32, size=4, dtype=np.uint32)
-    return np.random.default_rng(random_state)
-
-
 def summarise(tables: Tables, marginals: dict[Any, Any], estimator: Any) -> dict[Any, Any]:
     """``estimator(domain, marginal)`` of each node, or its expected value."""
     if estimator == "expected-value":
@@ -118,7 +111,7 @@ class Engine(ABC):
 
         def draw(run: Propagation) -> list[dict[Any, Any]]:
             uniform = allocate((count, len(run.tables.keys)), float, "the samples")
-            uniform[:] = generator(random_state).random(uniform.shape)
+            uniform[:] = checks.random_generator(random_state).random(uniform.shape)
             return list(map(run.tables.assignment, run.decode(uniform)))
 
         samples = self._ask(evidence, draw, summing)

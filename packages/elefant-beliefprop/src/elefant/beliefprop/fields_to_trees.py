@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from elefant.beliefprop.engine import Given, generator, require_graph, summarise
+from elefant.beliefprop.engine import Given, require_graph, summarise
 from elefant.beliefprop.errors import ImpossibleEvidenceError
 from elefant.beliefprop.evidence import Evidence, parse_evidence
 from elefant.beliefprop.field import Field, Schedule
@@ -68,7 +68,7 @@ class FieldsToTrees:
         iterations = checks.integer("iterations", self.iterations, at_least=1)
         burn_in = checks.integer("burn_in", self.burn_in, at_least=0)
         semiring = summing(resolve("semiring", self.semiring, Semiring))
-        tables, rng = self.graph.tables, generator(self.random_state)
+        tables, rng = self.graph.tables, checks.random_generator(self.random_state)
         if tables.values is None:
             raise ValueError("FieldsToTrees needs potentials that are tables of numbers")
         seen = parse_evidence(tables, evidence, semiring)

@@ -10,7 +10,6 @@ import numpy as np
 
 from elefant.beliefprop.chain import Chain
 from elefant.beliefprop.emissions import Categorical, Emission, Gaussian, distributions, proportions
-from elefant.beliefprop.engine import generator
 from elefant.beliefprop.errors import ImpossibleEvidenceError, record_stop
 from elefant.beliefprop.tables import starts_of
 from elefant.core import Model, checks
@@ -103,7 +102,7 @@ class HMM(Model):
         """Learn from a list of sequences, or from one."""
         k = checks.integer("n_states", self.n_states, at_least=1)
         warm = self.warm_start and hasattr(self, "start_")
-        rng, fits = generator(self.random_state), []
+        rng, fits = checks.random_generator(self.random_state), []
         sequences = list(sequences) if isinstance(sequences, Iterator) else sequences
         for _ in range(1 if warm else checks.integer("n_init", self.n_init, at_least=1)):
             # A trial of its own, so that a failure leaves this model as it was.
@@ -149,7 +148,7 @@ class HMM(Model):
     def sample(self, length: int, random_state: Any = None) -> tuple[Array, Array]:
         """A drawn sequence, and its states."""
         chain = self._chain()
-        rng = generator(random_state)
+        rng = checks.random_generator(random_state)
         sums = np.vstack([chain.transition, chain.start]).cumsum(1)
         rows, states = (sums / sums[:, -1:]).tolist(), [-1]
         for uniform in rng.random(checks.integer("length", length, at_least=1)).tolist():

@@ -146,3 +146,10 @@ def brief_list(items: Sequence[object], most: int = 8) -> str:
 
 class IndexOutOfRangeError(ValueError, IndexError):
     """An index set points past the data."""
+
+
+def random_generator(random_state: Any) -> "np.random.Generator":
+    """A generator for None, a seed, a ``Generator`` or a ``RandomState``."""
+    if isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(random_state.randint(2**31, size=4))
+    return np.random.default_rng(random_state)

@@ -26,7 +26,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from elefant.core import checks
-from elefant.core.checks import Array
+from elefant.core.checks import Array, random_generator
 from elefant.core.data import Data, as_objects, as_vectors, holds_objects, is_sparse
 from elefant.core.model import Model
 from elefant.core.solver import Status
@@ -200,13 +200,6 @@ def class_weights(given: object, classes: Array, totals: Array) -> Array:
     return np.array(
         [checks.number(f"class_weight[{c!r}]", given.get(c, 1.0), at_least=0) for c in labels]
     )
-
-
-def random_generator(random_state: Any) -> np.random.Generator:
-    """A generator for None, a seed, a ``Generator`` or a ``RandomState``."""
-    if isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(random_state.randint(2**31, size=4))
-    return np.random.default_rng(random_state)
 
 
 def _is_fitted_attribute(name: str) -> bool:
