@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
+from scipy.optimize import approx_fprime
 from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -15,6 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from elefant.core import Kernel, load, memory, save
 from elefant.core.testing import check_model
 from elefant.gp import GPClassifier, GPRegressor, StudentT
+from elefant.gp.selection.hyperprior import Hyperprior
 from elefant.gp.selection.search import Search
 from elefant.kernels import GaussKernel, TanhKernel
 
@@ -114,6 +116,38 @@ def test_raw_data_get_a_good_fit_and_honest_intervals():
     model = GPRegressor().fit(X[:400], y[:400])
     assert model.score(X[400:], y[400:]) > 0.94
     assert 0.92 < coverage(model, X[400:], y[400:]) < 0.98
+
+
+@pytest.mark.parametrize("rows", [30, 60])
+def test_intervals_are_honest_on_few_rows(rows):
+    shares = []
+    for seed in range(8):
+        X, y = make_friedman1(600, noise=1.5, random_state=seed)
+        shares.append(coverage(GPRegressor().fit(X[:rows], y[:rows]), X[rows:], y[rows:]))
+    assert 0.92 < np.mean(shares) < 0.98
+    assert min(shares) > 0.85
+
+
+def test_the_marginal_likelihood_is_that_of_the_fitted_values():
+    X, y = waves(30)
+    model = GPRegressor().fit(X, y)
+    law = stats.multivariate_normal(
+        [model.mean_] * 30, model.kernel_(X) + model.noise_ * np.eye(30)
+    )
+    assert model.log_marginal_likelihood_ == pytest.approx(law.logpdf(y))
+
+
+def test_the_hyperpriors_gradient_matches_finite_differences(rng):
+    prior = Hyperprior(rng.normal(size=5), np.array([0, -0.5, -0.5, -0.5, 0]), np.arange(5) == 4)
+    vector = rng.normal(size=5)
+    assert_allclose(prior(vector)[1], approx_fprime(vector, lambda x: prior(x)[0]), atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_noise_free_features_are_found_among_twelve(seed):
+    X = np.random.default_rng(seed).uniform(-1, 1, (400, 12))
+    y = np.sin(4 * X[:, 0]) * X[:, 1]
+    assert GPRegressor().fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.9999
 
 
 def test_a_sample_starts_the_search_on_many_rows():

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from elefant.core import Status, checks, registry
+from elefant.core import Named, Status, checks, registry
 from elefant.core.checks import Array
 from elefant.core.component import name_of, resolve
 from elefant.core.data import Data
@@ -27,6 +27,7 @@ from elefant.gp.problem import Approximation, Problem
 from elefant.gp.selection.adam import fading, minibatches
 from elefant.gp.selection.ascent import Ascent, Summit
 from elefant.gp.selection.automatic import automatic_inference
+from elefant.gp.selection.hyperprior import Hyperprior
 from elefant.gp.selection.placement import moves_inducing, placement
 from elefant.gp.selection.search import Search
 from elefant.gp.selection.space import Space
@@ -212,9 +213,13 @@ class GaussianProcess(FittedProcess):
         space = Space(problem, targets.learns_mean, least_noise, *limits)
         tol = checks.number("tol", self.tol, above=0)
         max_iter = checks.integer("max_iter", self.max_iter, at_least=0)
+        widths, rescaling = start.directions(space)
+        noise = space.named("likelihood__noise") & space.free & isinstance(self.kernel, str | Named)
+        prior = Hyperprior(space.pack(problem), widths * space.free, noise)
         return problem, Search(
-            Ascent(inference, space, tol, max_iter, self.line_search, report),
-            *start.directions(space),
+            Ascent(inference, space, prior, tol, max_iter, self.line_search, report),
+            widths,
+            rescaling,
             ard=checks.choice("ard", self.ard, ["auto", True, False]),
             restarts=checks.integer("n_restarts", self.n_restarts, at_least=0),
             random=random,

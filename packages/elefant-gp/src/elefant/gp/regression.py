@@ -52,7 +52,7 @@ class GPRegressor(RegressorMixin, GaussianProcess):
         Whether values that are not given start from y's mean and variance, or from 0 and 1.
     ard
         Whether the widths of a kernel given by name are learnt separately, or by one factor.
-        ``"auto"`` separates them if that gains well over a nat for each.
+        ``"auto"`` separates them if that gains more than their prior charges.
     n_restarts
         Further searches from random starts.
     bounds, fixed

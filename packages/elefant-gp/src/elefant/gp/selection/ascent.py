@@ -12,6 +12,7 @@ from elefant.core.problems import SmoothFunction
 from elefant.gp import blas
 from elefant.gp.inference.base import Inference
 from elefant.gp.problem import Problem, Slopes
+from elefant.gp.selection.hyperprior import Hyperprior
 from elefant.gp.selection.space import Space
 from elefant.gp.triangles import NotPositiveDefiniteError
 from elefant.opt import LBFGS
@@ -88,19 +89,23 @@ class Coordinates:
             lower[self.count :] = -self.problem.inducing.ravel() / (self.point_units + 1e-30)
         return np.minimum(lower, 0), np.maximum(upper, 0)
 
-    def at(self, x: Array) -> Problem:
-        """The problem at a point."""
+    def vector(self, x: Array) -> Array:
+        """The hyperparameters at a point."""
         vector = self.start.copy()
         vector[self.entries] += self.units * x[self.groups]
-        problem = self.space.unpack(self.problem, vector)
+        return vector
+
+    def at(self, x: Array) -> Problem:
+        """The problem at a point."""
+        problem = self.space.unpack(self.problem, self.vector(x))
         if not problem.moves_inducing:
             return problem
         moves = (self.point_units * x[self.count :]).reshape(problem.inducing.shape)
         return replace(problem, inducing=np.maximum(problem.inducing + moves, self.floor))
 
-    def gradient(self, slopes: Slopes) -> Array:
-        """The gradient at a point, from that by the hyperparameters."""
-        by_entry = self.space.pack_slopes(slopes)[self.entries] * self.units
+    def gradient(self, slopes: Slopes, pull: Array | float = 0.0) -> Array:
+        """The gradient at a point, from that by the hyperparameters and a prior's ``pull``."""
+        by_entry = (self.space.pack_slopes(slopes) + pull)[self.entries] * self.units
         by_point = 0.0 if slopes.inducing is None else slopes.inducing.ravel()
         by_group = np.bincount(self.groups, by_entry, self.count)
         return np.concatenate([by_group, self.point_units * by_point])
@@ -121,10 +126,11 @@ class _Ended(Exception):
 
 @dataclass
 class Ascent:
-    """The settings of a search."""
+    """The settings of a search. Its values include the logarithm of the ``prior``."""
 
     inference: Inference
     space: Space
+    prior: Hyperprior
     tol: float
     max_iter: int
     line_search: str
@@ -137,7 +143,7 @@ class Ascent:
                 found = self.inference.infer(problem, state)
         except NotPositiveDefiniteError:
             return Summit(problem, -np.inf)
-        value = found.log_marginal_likelihood
+        value = found.log_marginal_likelihood + self.prior(self.space.pack(problem))[0]
         return Summit(problem, value if np.isfinite(value) else -np.inf, found.state)
 
     def climb(self, start: Summit, tied: Array | None = None, needed: float = -np.inf) -> Summit:
@@ -154,15 +160,16 @@ class Ascent:
             if best_x is not None and abs(x - best_x).max() < SHORTEST_STEP:
                 raise _Ended(Status.STALLED)
             problem = coordinates.at(x)
+            belief, pull = self.prior(coordinates.vector(x))
             try:
                 with np.errstate(all="ignore"), blas.threads_for(problem.count):
                     found = self.inference.infer(problem, best.state)
-                    gradient = coordinates.gradient(found.gradients())
+                    gradient = coordinates.gradient(found.gradients(), pull)
             except NotPositiveDefiniteError:
                 if level is None:
                     raise
                 return np.inf, x
-            value = found.log_marginal_likelihood
+            value = found.log_marginal_likelihood + belief
             if value > best.value and np.isfinite(gradient).all():
                 best.problem, best.value, best.state, best_x = problem, value, found.state, x
             # Measured from here, the value's size is the number of rows, whatever y's units are.

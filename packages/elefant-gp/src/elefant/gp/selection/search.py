@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from elefant.core.checks import Array
-from elefant.gp.inference.stochastic import Stochastic
+from elefant.gp.inference.stochastic import Stochastic, Stream
 from elefant.gp.problem import Problem
 from elefant.gp.selection.adam import follow, schedule
-from elefant.gp.selection.ascent import Ascent, Summit
+from elefant.gp.selection.ascent import Ascent, Coordinates, Summit
 
 # Up to this many rows are searched directly.
 DIRECT_ROWS = 1000
@@ -33,7 +33,8 @@ LOUD = ((1.0, 5.0), (0.25, 5.0), (0.06, 9.0))
 MOST_SEPARATE_WIDTHS = 128
 # With this many rows for each, widths are separated without a test.
 PLENTY = 50
-FEW_ROWS_PRICE = 3.0
+# What each further width must gain, in nats, beyond what its prior charges.
+WIDTH_PRICE = 0.25
 RESTART_REACH = 3.0
 # A method goes on from its stand-in's result if it gains this many nats there. With more rows than
 # this, the few nats that are at stake hardly move the hyperparameters.
@@ -68,12 +69,15 @@ class Search:
     place: Callable[[Problem], Problem]
 
     def run(self, problem: Problem) -> Summit:
-        """The best point found."""
+        """The best point found. If the noise has a prior, it also allows for overfitting."""
+        return self._widened(self._best(problem))
+
+    def _best(self, problem: Problem) -> Summit:
         first = self.ascent.space.shifted(replace(problem, final=False, moves_inducing=False), 0)
         if self.ascent.max_iter == 0:
             return Summit(self.place(first), -np.inf)
         if (stand_in := self.ascent.inference.stand_in(problem)) is not self.ascent.inference:
-            rough = replace(self, ascent=replace(self.ascent, inference=stand_in)).run(problem)
+            rough = replace(self, ascent=replace(self.ascent, inference=stand_in))._best(problem)
             return self._refined(rough)
         if isinstance(self.ascent.inference, Stochastic):
             guess = self.first_guess(first, problem.moves_inducing)
@@ -122,6 +126,20 @@ class Search:
             return None
         return problem.with_parameters_of(summit.problem), separate
 
+    def _widened(self, summit: Summit) -> Summit:
+        """Raise the signal and noise variances alike, which leaves a Gaussian fit's mean as it is.
+
+        As in Akaike's final prediction error, p hyperparameters lower the squared error on the n
+        training rows by a share of about p / n, and raise that on new rows by as much.
+        """
+        space, noise = self.ascent.space, self.ascent.prior.noise
+        # Minibatch steps end with a belief that holds only for their own hyperparameters.
+        if isinstance(summit.state, Stream) or not (noise.any() and summit.history):
+            return summit
+        learnt = Coordinates(space, summit.problem, summit.tied).count
+        change = 2 * min(learnt / summit.problem.count, 1) * (noise | space.named("kernel__factor"))
+        return replace(summit, problem=space.shifted(summit.problem, change))
+
     def _refined(self, rough: Summit) -> Summit:
         """Go on from a stand-in's result, if the method itself sees the data differently."""
         if rough.problem.count > REFINED_ROWS or rough.problem.likelihood.task == "multiclass":
@@ -155,12 +173,12 @@ class Search:
         affordable = few and 2 * count <= problem.count
         if count < 2 or not (affordable if self.ard == "auto" else self.ard):
             return best, False
-        # Akaike's criterion: each further parameter must gain one nat, and more where rows are
-        # few, as separate widths then pass noise off as signal.
-        price = (count - 1) * (1 + FEW_ROWS_PRICE * count / problem.count)
-        needed = best.value + price if self.ard == "auto" else -np.inf
-        ascent = self._restrained(best.problem, PILOT_REACH) if is_pilot else ascent
-        freed = ascent.climb(best, needed=needed)
+        needed = best.value + WIDTH_PRICE * (count - 1) if self.ard == "auto" else -np.inf
+        # One width finds nothing if most features are useless, and ends where all slopes vanish.
+        found = best.value > self.baseline(problem) + LEAST_EVIDENCE
+        start = best if found else Summit(place(problem), -np.inf)
+        ascent = self._restrained(start.problem, PILOT_REACH) if is_pilot else ascent
+        freed = ascent.climb(start, needed=needed)
         return (freed, True) if freed.value > needed else (best, False)
 
     def _starts(self, problem: Problem) -> list[Summit]:
