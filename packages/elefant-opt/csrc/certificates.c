@@ -1,8 +1,15 @@
-/* Proofs that a problem has no solution. */
+/* Proofs that a problem has no solution.
+ *
+ * A proof is exact if each sum that must vanish does so to the rounding of its own terms. No choice
+ * of units changes that, so a tiny entry is never taken for 0. One that leaks little beside its
+ * largest entry is only close, as a problem whose solution is merely huge has those too.
+ */
 #include "method.h"
 
-/* What a proof may leak, as a share of its own size and of its margin. */
-static const double CLOSE = 1e-8, EXACT = 1e-14, REACH = 1e-4;
+/* What a close proof may leak, as a share of its own size and of its margin. */
+static const double CLOSE = 1e-8, REACH = 1e-4;
+/* What an exact one may, as a share of the terms of each sum. */
+static const double EXACT = 1e-14;
 /* Its margin must be this share of the terms that make it up, so that rounding cannot explain it.
  */
 static const double SIGNIFICANCE = 1e-10;
@@ -12,7 +19,13 @@ static const double FLAT = 3e-8;
 typedef struct {
     double margin, terms; /* by how much it holds, and the magnitudes that went into that */
     double size, leak;    /* in units: its largest entry, and what would be 0 in exact arithmetic */
+    bool inexact;
 } Evidence;
+
+INLINE void add_leak(Evidence *evidence, const double leak, const Sum sum, const double scale) {
+    evidence->leak += fabs(leak) * scale;
+    evidence->inexact |= !(fabs(leak) <= EXACT * sum.magnitude);
+}
 
 static bool is_significant(const Evidence evidence, const double scale) {
     return evidence.margin > SIGNIFICANCE * (evidence.terms + smaller(scale, 1) * evidence.size);
@@ -22,10 +35,11 @@ static bool is_significant(const Evidence evidence, const double scale) {
 static Proof grade(const Evidence evidence, const double scale) {
     const double change = evidence.leak / evidence.size;
     const double reach = evidence.leak / (evidence.margin / scale), leak = sqrt(change * reach);
-    if (!(is_significant(evidence, scale) && change <= CLOSE && reach <= REACH && leak <= CLOSE)) {
+    if (!is_significant(evidence, scale)) {
         return NO_PROOF;
     }
-    return leak <= EXACT ? EXACT_PROOF : CLOSE_PROOF;
+    const bool close = change <= CLOSE && reach <= REACH && leak <= CLOSE;
+    return !evidence.inexact ? EXACT_PROOF : close ? CLOSE_PROOF : NO_PROOF;
 }
 
 static void normalise(const int64_t count, const double *vector, double *proof) {
@@ -44,7 +58,7 @@ INLINE double bound_towards(const Iterate *problem, const int64_t i, const doubl
 
 /* Seeks y such that yᵀAx is lower for all Ax within the row bounds than for any x within its own.
  */
-Proof prove_infeasible(Method *method, const Iterate *problem, const double *candidate,
+static Proof prove_infeasible(Method *method, const Iterate *problem, const double *candidate,
                        double *proof) {
     const Saddle *matrix = problem->matrix;
     const int64_t variables = matrix->variables;
@@ -53,21 +67,21 @@ Proof prove_infeasible(Method *method, const Iterate *problem, const double *can
         const double push = candidate[i - variables];
         multiplier[i] = isfinite(bound_towards(problem, i, push)) ? push : 0;
     }
-    for (int64_t i = 0; i < variables; i++) {
-        multiplier[i] =
-            -sum_entries(matrix, matrix->split[i], matrix->start[i + 1], multiplier).total;
-    }
     Evidence evidence = {0};
     for (int64_t i = 0; i < matrix->size; i++) {
+        Sum sum = {0, 0};
+        if (i < variables) {
+            sum = sum_entries(matrix, matrix->split[i], matrix->start[i + 1], multiplier);
+            multiplier[i] = -sum.total;
+        }
         const double bound = bound_towards(problem, i, multiplier[i]);
-        const double size = fabs(multiplier[i]) * problem->unit[i];
         if (isfinite(bound)) {
             evidence.margin -= multiplier[i] * bound;
             evidence.terms += fabs(multiplier[i] * bound);
         } else {
-            evidence.leak += size;
+            add_leak(&evidence, multiplier[i], sum, problem->unit[i]);
         }
-        evidence.size = larger(evidence.size, size);
+        evidence.size = larger(evidence.size, fabs(multiplier[i]) * problem->unit[i]);
     }
     const Proof found = grade(evidence, problem->primal_scale);
     if (found) {
@@ -82,7 +96,7 @@ INLINE double unstopped(const Iterate *iterate, const int64_t i, const double mo
 }
 
 /* Against each variable's own curvature, a small H is not mistaken for none. */
-static bool is_flat(Method *method, const double *ray, const double size) {
+static Proof grade_flatness(Method *method, const double *ray, const double size) {
     const Iterate *iterate = &method->iterate;
     const Saddle *matrix = iterate->matrix;
     double curvature = 0, terms = 0, steepest = 0;
@@ -95,11 +109,12 @@ static bool is_flat(Method *method, const double *ray, const double size) {
         steepest = larger(steepest, root * iterate->unit[i]);
     }
     const double rounding = FLAT * terms + CLOSE / 10 * steepest * size;
-    return fabs(curvature) <= rounding * rounding;
+    const double root = sqrt(fabs(curvature));
+    return root <= FLAT * terms ? EXACT_PROOF : root <= rounding ? CLOSE_PROOF : NO_PROOF;
 }
 
 /* Seeks a direction d with cᵀd < 0 and Hd = 0, which no bound stops. */
-Proof prove_unbounded(Method *method, const double *candidate, double *proof) {
+static Proof prove_unbounded(Method *method, const double *candidate, double *proof) {
     const Iterate *iterate = &method->iterate;
     const Saddle *matrix = iterate->matrix;
     double *ray = method->moves;
@@ -114,13 +129,28 @@ Proof prove_unbounded(Method *method, const double *candidate, double *proof) {
         return NO_PROOF;
     }
     for (int64_t i = matrix->variables; i < matrix->size; i++) {
-        const double move = sum_entries(matrix, matrix->start[i], matrix->start[i + 1], ray).total;
-        evidence.leak += fabs(move - unstopped(iterate, i, move)) / iterate->unit[i];
+        const Sum move = sum_entries(matrix, matrix->start[i], matrix->start[i + 1], ray);
+        const double stopped = move.total - unstopped(iterate, i, move.total);
+        add_leak(&evidence, stopped, move, 1 / iterate->unit[i]);
     }
-    const Proof found = grade(evidence, iterate->dual_scale);
-    if (!found || !is_flat(method, ray, evidence.size)) {
-        return NO_PROOF;
+    Proof found = grade(evidence, iterate->dual_scale);
+    if (found) {
+        found = min_int(found, grade_flatness(method, ray, evidence.size));
     }
-    normalise(matrix->variables, ray, proof);
+    if (found) {
+        normalise(matrix->variables, ray, proof);
+    }
     return found;
+}
+
+Proof prove(Method *method, const Verdict verdict, const double *candidate) {
+    const Run *run = method->run;
+    const Method *owner = run->original ? run->original->method : method;
+    double *proof = run->best + 2 * run->matrix->size;
+    return verdict == INFEASIBLE ? prove_infeasible(method, &owner->iterate, candidate, proof)
+                                 : prove_unbounded(method, candidate, proof);
+}
+
+bool accept_proof(Run *run, const double *candidate) {
+    return prove(run->method, run->suspected, candidate) == EXACT_PROOF;
 }

@@ -31,9 +31,7 @@ typedef struct {
     double records[4], shortfall;
     int64_t idle, short_steps, widenings;
     Lengths reach;
-    /* What a proof that is not exact suggests, and for how many iterations there has been one. */
-    Verdict suspected;
-    int64_t suspicions;
+    int64_t suspicions; /* how many proofs have been close */
 } Method;
 
 /* ---- system.c ---- */
@@ -60,7 +58,5 @@ bool take_step(Method *method);
 
 typedef enum { NO_PROOF, CLOSE_PROOF, EXACT_PROOF } Proof;
 
-/* Each says how good a proof the candidate yields, and leaves any in `proof`. */
-Proof prove_infeasible(Method *method, const Iterate *problem, const double *candidate,
-                       double *proof);
-Proof prove_unbounded(Method *method, const double *candidate, double *proof);
+/* How good a proof of this verdict the candidate yields. Any is left in the run's `best`. */
+Proof prove(Method *method, Verdict verdict, const double *candidate);

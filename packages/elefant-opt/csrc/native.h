@@ -145,8 +145,9 @@ typedef struct Run {
     Figures figures;
     double error;
     bool feasible;
-    bool dual_feasible; /* whether any iterate has been, which refutes an inexact ray */
-    bool proven;        /* whether a certificate holds to rounding */
+    /* What the certificate in `best` suggests. C ends a slice when it wants that made exact. */
+    Verdict suspected;
+    bool wants_proof;
     int64_t recorded;
     void *method;
 } Run;
@@ -155,6 +156,8 @@ int64_t lay_out_run(Run *run, double *memory);
 /* Starts the run if it is new, and then takes at most `count` steps. `history` has room for
  * count + 1 of `Record`, and gets `recorded` of them. */
 Verdict continue_run(Run *run, int64_t count, double *history);
+/* Whether the candidate proves what is suspected. If so, it becomes the certificate. */
+bool accept_proof(Run *run, const double *candidate);
 
 /* ---- Structured Hessians (structured.c) ---- */
 

@@ -7,8 +7,8 @@
 
 /* Iterations without progress before a run gives up. */
 enum { PATIENCE = 15, POLISHING_PATIENCE = 3 };
-/* This many close proofs count as an exact one, except in a cautious run. */
-enum { SUSPICIONS = 16 };
+/* Python is asked to make the first close proof exact, and then each one after this many. */
+enum { SUSPICIONS = 8 };
 /* Iterates this many times the data's scale are worth testing as certificates. */
 static const double SUSPICIOUS = 1e3;
 /* A run is jammed after this many steps this short, if it has outgrown its start by this factor. */
@@ -84,45 +84,30 @@ static void keep_as_best(const Method *method) {
     run->figures = figures_of(iterate);
 }
 
-/* Whether a proof ends the run. A problem whose solution is merely huge has close proofs too, so
- * the run goes on for a while to look for that solution. */
-static bool is_conclusive(Method *method, const Verdict verdict, const Proof proof) {
-    if (proof == NO_PROOF) {
-        return false;
+/* Whether the iterate or its last step, from `offset` on, proves a verdict. */
+static bool is_proven(Method *method, const Verdict verdict, const int64_t offset) {
+    const double *candidates[] = {method->iterate.point, method->direction.step};
+    Proof proof = NO_PROOF;
+    for (int k = 0; k < 2 && proof != EXACT_PROOF; k++) {
+        proof = max_int(proof, prove(method, verdict, candidates[k] + offset));
     }
-    const bool refuted = proof == CLOSE_PROOF && verdict == UNBOUNDED && method->run->dual_feasible;
-    method->run->proven = proof == EXACT_PROOF;
-    method->suspected = refuted ? RUNNING : verdict;
-    return proof == EXACT_PROOF ||
-           (!refuted && !method->run->cautious && ++method->suspicions >= SUSPICIONS);
+    if (proof) {
+        method->run->suspected = verdict;
+        method->run->wants_proof |= proof == CLOSE_PROOF && method->suspicions++ % SUSPICIONS == 0;
+    }
+    return proof == EXACT_PROOF;
 }
 
 static bool certify(Method *method) {
     const Iterate *iterate = &method->iterate;
     const Run *run = method->run;
-    const Iterate *problem = run->original ? &((Method *)run->original->method)->iterate : iterate;
     const bool dual_diverges = iterate->dual_size > SUSPICIOUS * iterate->dual_scale;
     const bool primal_diverges = iterate->primal_size > SUSPICIOUS * iterate->primal_scale;
-    const bool may_be_infeasible = run->original || !run->feasible;
-    const bool may_be_unbounded = !run->original && iterate->dual_error > run->tol;
-    const double *candidates[] = {iterate->point, method->direction.step};
-    double *proof = run->best + 2 * run->matrix->size;
-    method->run->dual_feasible |= !may_be_unbounded;
-    if (!(method->suspected == INFEASIBLE ? may_be_infeasible : may_be_unbounded)) {
-        method->suspected = RUNNING;
-    }
-    for (int k = 0; k < 2 && may_be_infeasible && (dual_diverges || run->original); k++) {
-        const double *y = candidates[k] + run->matrix->variables;
-        if (is_conclusive(method, INFEASIBLE, prove_infeasible(method, problem, y, proof))) {
-            return true;
-        }
-    }
-    for (int k = 0; k < 2 && may_be_unbounded && primal_diverges; k++) {
-        if (is_conclusive(method, UNBOUNDED, prove_unbounded(method, candidates[k], proof))) {
-            return true;
-        }
-    }
-    return false;
+    const bool may_be_infeasible = run->original || (!run->feasible && dual_diverges);
+    const bool may_be_unbounded =
+        !run->original && iterate->dual_error > run->tol && primal_diverges;
+    return (may_be_infeasible && is_proven(method, INFEASIBLE, run->matrix->variables)) ||
+           (may_be_unbounded && is_proven(method, UNBOUNDED, 0));
 }
 
 static bool has_stalled(Method *method) {
@@ -157,7 +142,7 @@ static Verdict judge(Method *method, double *history) {
         keep_as_best(method);
     }
     if (run->error > run->tol) {
-        return certify(method) || has_stalled(method) ? STALLED : RUNNING;
+        return certify(method) ? run->suspected : has_stalled(method) ? STALLED : RUNNING;
     }
     method->idle = shortfall < method->shortfall / 2 ? 0 : method->idle + 1;
     method->shortfall = smaller(shortfall, method->shortfall);
@@ -185,13 +170,16 @@ static Verdict start(Method *method, double *history) {
 Verdict continue_run(Run *run, int64_t count, double *history) {
     Method *method = run->method;
     run->recorded = 0;
+    run->wants_proof = false;
     Verdict verdict = method->started ? RUNNING : start(method, history);
     const bool wanted_precision = run->wants_precision;
-    for (; verdict == RUNNING && count > 0 && run->wants_precision == wanted_precision; count--) {
+    while (verdict == RUNNING && count-- > 0 && run->wants_precision == wanted_precision &&
+           !run->wants_proof) {
         unjam(method);
         run->iterations++;
         verdict = take_step(method) ? judge(method, history) : STALLED;
     }
     const bool ended = verdict == STALLED || (verdict == OPTIMAL && run->original);
-    return ended && method->suspected != RUNNING ? method->suspected : verdict;
+    run->wants_proof |= ended && run->suspected != RUNNING;
+    return verdict;
 }

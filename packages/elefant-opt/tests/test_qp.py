@@ -240,6 +240,50 @@ def test_a_huge_optimum_is_not_taken_for_unbounded(periods, rate, instruction_se
     assert result.converged and -result.objective == pytest.approx(rate ** (periods - 1), rel=1e-6)
 
 
+def huge_problems(tiny):
+    """H, c, A, the rows' bounds and the upper ones, for x ≥ 0, and an optimum of about 1 / tiny."""
+    yield np.diag([1, tiny]), [1, -1], [[1, -1]], [-INF], [1], [INF, INF], -0.5 / tiny
+    zero, rows = np.zeros((2, 2)), [[1, tiny], [1, -1]]
+    yield zero, [0, -1], rows, [-INF, -INF], [1, 0], [INF, INF], -1 / tiny
+    yield zero, [0, 1], rows, [2, -INF], [INF, 0], [1, INF], 1 / tiny
+    if tiny >= 1e-13:
+        rows, angle = [[1, -1], [1, -1 - tiny]], (1 + tiny) - 1
+        yield zero, [0, 1], rows, [1, -INF], [INF, 0], [INF, INF], 1 / angle
+        yield zero, [0, -1], rows, [-INF, 0], [1, INF], [INF, INF], -1 / angle
+
+
+@pytest.mark.parametrize("tiny", [1e-11, 1e-13, 1e-18, 1e-25])
+def test_a_huge_solution_is_found_or_the_solver_says_that_it_stalled(rng, tiny):
+    for H, c, A, row_lower, row_upper, upper, optimum in huge_problems(tiny):
+        p, _ = planted(rng, True)
+        own = {"c": c, "row_lower": row_lower, "row_upper": row_upper, "upper": upper}
+        own |= {"H": H, "A": A, "lower": [0, 0]}
+        joined = {key: sparse.block_diag([own[key], p.pop(key)]) for key in "HA"}
+        for problem in own, joined | {key: np.r_[own[key], p[key]] for key in p}:
+            result = solve_qp(**problem)
+            assert result.status in ("optimal", "stalled") and result.certificate is None
+            assert not result.converged or result.objective == pytest.approx(optimum, rel=1e-2)
+
+
+def test_a_tiny_coefficient_is_not_taken_for_zero():
+    for H, c, A, row_lower, row_upper, upper, optimum in huge_problems(1e-18):
+        result = solve_qp(H, c, A=A, row_lower=row_lower, row_upper=row_upper, lower=0, upper=upper)
+        assert result.converged and result.objective == pytest.approx(optimum, rel=1e-6)
+
+
+@given(seeds)
+def test_a_ray_holds_to_the_rounding_of_each_row(seed):
+    rng = np.random.default_rng(seed)
+    ray = 10 ** rng.uniform(-2, 2, 30) * (np.arange(30) % 3 == 0)
+    A = rng.normal(size=(20, 30)) * (rng.random((20, 30)) < 0.3)
+    A[:, 0] = -A[:, 1:] @ ray[1:] / ray[0]
+    totals, upper = A @ rng.random(30), np.where(ray > 0, INF, 1)
+    result = solve_lp(-np.ones(30), A=A, row_lower=totals, row_upper=totals, lower=0, upper=upper)
+    proof = result.certificate
+    assert result.status == "unbounded" and proof.min() >= 0 and not proof[ray == 0].any()
+    assert (abs(A @ proof) <= 2e-14 * abs(A) @ proof).all()
+
+
 def test_threads_may_share_a_solver(rng):
     p, optimum = planted(rng, True, 200, 120)
     solver = QPSolver(p.pop("H"), p.pop("A"))

@@ -12,6 +12,7 @@ from elefant.core import Status
 from elefant.core.checks import Array
 from elefant.core.threads import checkpoint
 from elefant.opt.interior.kkt import KKTSystem
+from elefant.opt.interior.polish import polished
 from elefant.opt.native import lay_out, native
 
 # In the order of C's Verdict and Figures.
@@ -44,7 +45,6 @@ class Budget:
     report: Callable[..., None] | None = None
     deadline: float = math.inf
     iterations: int = 0
-    dual_feasible: bool = False
     history: list[Array] = field(default_factory=list)
 
     def exhausted(self) -> Status | None:
@@ -86,7 +86,6 @@ class Outcome:
     feasible: bool = False
     scales: tuple[float, float] = (1.0, 1.0)
     certificate: Array | None = None
-    doubtful: bool = False
 
 
 class Run:
@@ -125,7 +124,6 @@ class Run:
         if earlier is not None:
             self.best[:2] = earlier.solution[:2]
             run.warm, (run.primal_scale, run.dual_scale) = True, earlier.scales
-        run.dual_feasible = budget.dual_feasible
         raised: list[BaseException] = []
         system, callback, status = self.system, None, None
         while status is None:
@@ -140,14 +138,22 @@ class Run:
             count = budget.allowance(system.slice or 1)
             records = np.empty((count + 1, RECORD))
             verdict = native.lib.continue_run(run, count, native.pointer(records))
+            if run.wants_proof and self._complete_proof():
+                verdict = run.suspected
             if raised:
                 raise raised.pop()
             budget.record(records[: run.recorded], run.iterations)
             status = VERDICTS[verdict] or budget.exhausted()
-        if not self.original:
-            budget.dual_feasible = run.dual_feasible
         solved = run.error <= run.tol and not self.original
         return self._outcome(Status.OPTIMAL if solved else status)
+
+    @np.errstate(all="ignore")
+    def _complete_proof(self) -> bool:
+        """Whether the close certificate could be made an exact one."""
+        run, owner = self.struct, self.original or self
+        problem = owner.system.saddle, owner.vectors.table
+        candidates = polished(*problem, self.best[2], run.suspected == native.lib.UNBOUNDED)
+        return any(native.call("accept_proof", run, candidate) for candidate in candidates)
 
     def _callback(self, raised: list[BaseException]) -> Any:
         """How C reaches the system. An exception, Ctrl-C too, makes C return and ask no more."""
@@ -180,5 +186,5 @@ class Run:
         outcome = Outcome(status, self.best, figures, run.error, run.feasible, scales)
         if status in (Status.INFEASIBLE, Status.UNBOUNDED):
             length = saddle.rows if status == Status.INFEASIBLE else saddle.variables
-            outcome.certificate, outcome.doubtful = self.best[2, :length].copy(), not run.proven
+            outcome.certificate = self.best[2, :length].copy()
         return outcome

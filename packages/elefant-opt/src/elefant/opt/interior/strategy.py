@@ -34,19 +34,13 @@ class Strategy:
         if earlier is not None:
             budget.announce("warm start")
             outcome = Run(self.system, vectors, budget).solve(earlier)
-            if outcome.status not in (Status.STALLED, Status.UNBOUNDED) and not outcome.doubtful:
+            if outcome.status not in (Status.STALLED, Status.UNBOUNDED):
                 return outcome
         budget.announce(f"{self.saddle.variables} variables, {self.saddle.rows} rows")
         run = Run(self.system, vectors, budget)
         outcome = run.solve()
         if outcome.status == Status.STALLED:
             outcome = self._recover(run, outcome, budget)
-        elif outcome.doubtful:
-            budget.announce("the proof is not exact, so again, cautiously")
-            again = Run(self.system, vectors, budget, cautious=True).solve()
-            outcome = again if again.status == Status.OPTIMAL else outcome
-            if outcome.status == Status.UNBOUNDED and budget.dual_feasible:
-                outcome.status, outcome.certificate = Status.STALLED, None
         if outcome.status == Status.UNBOUNDED and not outcome.feasible:
             outcome = self._confirm_feasible(vectors, outcome, budget)
         return outcome
