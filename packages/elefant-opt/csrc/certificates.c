@@ -59,7 +59,7 @@ INLINE double bound_towards(const Iterate *problem, const int64_t i, const doubl
 /* Seeks y such that yᵀAx is lower for all Ax within the row bounds than for any x within its own.
  */
 static Proof prove_infeasible(Method *method, const Iterate *problem, const double *candidate,
-                       double *proof) {
+                              double *proof) {
     const Saddle *matrix = problem->matrix;
     const int64_t variables = matrix->variables;
     double *multiplier = method->moves;

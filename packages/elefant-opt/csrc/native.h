@@ -175,3 +175,20 @@ void TYPED(dot_rows)(int64_t rows, int64_t rank, const real *factor, int64_t str
 /* Each row times the square root of its weight. */
 void TYPED(weigh_rows)(int64_t rows, int64_t rank, const real *factor, int64_t stride,
                        const double *weights, double *weighted);
+
+/* ---- The text of an MPS file (words.c) ---- */
+
+/* Each field is the number of a distinct word. Each line that is not empty or a comment has four
+ * values: its first field, how many it has, its number from 1, and its first byte. Word k is
+ * spellings[starts[k]..starts[k + 1]], with a newline at its end. */
+typedef struct {
+    int64_t field_count, line_count, distinct;
+    int64_t slot_count; /* a power of 2 above `field_count` */
+    uint64_t seed;
+    int64_t *fields, *lines, *starts, *slots; /* the last are 0 at first */
+    uint8_t *spellings;                       /* one byte more than the text */
+} Words;
+
+/* Sets the first two counts to upper bounds. */
+void count_words(Words *words, const uint8_t *text, int64_t length);
+void split_words(Words *words, const uint8_t *text, int64_t length);

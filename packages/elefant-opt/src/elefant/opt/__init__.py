@@ -4,7 +4,8 @@ from elefant.opt.hessians.base import Hessian
 from elefant.opt.hessians.dense import Dense
 from elefant.opt.hessians.low_rank import LowRank
 from elefant.opt.hessians.regression import Regression
-from elefant.opt.mps import MPSError, read_mps
+from elefant.opt.mps.reader import read_mps
+from elefant.opt.mps.text import MPSError
 from elefant.opt.program import QuadraticProgram
 from elefant.opt.qp import QPSolver, solve_lp, solve_qp
 from elefant.opt.result import QPResult

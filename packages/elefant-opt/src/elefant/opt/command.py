@@ -12,7 +12,7 @@ from typing import Any
 
 from elefant.core import Status
 from elefant.core.files import replacing, spreadsheet_text
-from elefant.opt.mps import read_mps
+from elefant.opt.mps.reader import read_mps
 from elefant.opt.program import QuadraticProgram
 from elefant.opt.result import QPResult
 

@@ -1,0 +1,1 @@
+"""MPS and QPS files: their words, their sections, and what those mean."""
