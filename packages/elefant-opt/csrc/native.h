@@ -38,6 +38,7 @@ typedef struct {
     const double *value;
     const int64_t *start, *index;
     int64_t nonzeros, above, below; /* the last two on each side of the diagonal */
+    bool unsorted; /* whether the indices of any line fail to rise */
     int64_t bad_row, bad_column;    /* of a value that is not finite */
     double bad_value;
 } Matrix;
@@ -83,9 +84,10 @@ typedef struct {
     int32_t *rows;  /* row_count */
     double *values; /* value_count, and some spare ones */
     double *low;    /* NULL, or value_count second halves that double the precision */
-    /* For each of `placed` entries in the lower triangle, its place in the matrix and in `values`.
-     */
-    int64_t *source, *target, placed;
+    /* The `placed` entries of the lower triangle, and the place of each in `values`. Where there is
+     * little fill, `target` is NULL and `loaded` is laid out as `values` is. */
+    double *loaded;
+    int64_t *target, placed;
     int64_t *pairs; /* pair_count: where each product of two entries of a thin column goes */
     int64_t wrong_pivots, pairs_done;
 } Factor;

@@ -22,45 +22,61 @@ typedef struct {
     int64_t target_stride;
 } Update;
 
-INLINE void subtract_scattered(double *column, const int32_t *local, const int64_t count,
-                               const realv amounts) {
-    if (local[count - 1] - local[0] == count - 1) {
-        vstore_some(column + local[0], count, vload_some(column + local[0], count, 0) - amounts);
-        return;
-    }
-    for (int64_t lane = 0; lane < count; lane++) {
-        column[local[lane]] -= amounts[lane];
+#define UNROLLED _Pragma("GCC unroll 8")
+
+/* Subtracts one vector of rows from each column of a tile. */
+INLINE void subtract_rows(const Update *update, const int64_t row, const int64_t column,
+                          const realv amounts[TILE_COLUMNS]) {
+    const int32_t *local = update->local + row;
+    const int64_t count = min_int(update->rows - row, LANES);
+    const bool consecutive = local[count - 1] - local[0] == count - 1;
+    UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) {
+        if (column + c >= update->columns) {
+            break;
+        }
+        double *target = update->target + update->local[column + c] * update->target_stride;
+        if (consecutive) {
+            target += local[0];
+            vstore_some(target, count, vload_some(target, count, 0) - amounts[c]);
+            continue;
+        }
+        double lanes[LANES];
+        vstore(lanes, amounts[c]);
+        for (int64_t lane = 0; lane < count; lane++) {
+            target[local[lane]] -= lanes[lane];
+        }
     }
 }
 
+/* The loops are in the order that leaves every sum in a register. */
 INLINE void update_tile(const Update *update, const double *packed, const int64_t row,
                         const int64_t column, const int vectors) {
-    const int64_t last_count = min_int(update->rows - row - (vectors - 1) * LANES, LANES);
-    realv sums[TILE_COLUMNS][TILE_VECTORS] = {0};
+    realv sums[TILE_VECTORS][TILE_COLUMNS], entries[TILE_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) {
+            sums[v][c] = vsplat(0);
+        }
+    }
     for (int64_t k = 0; k < update->depth; k++) {
-        const double *source = update->source + k * update->stride + row;
-        for (int v = 0; v < vectors; v++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
             /* This may read past a column's end, into the padding after the last panel. */
-            const realv entries = vload(source + v * LANES);
-            for (int c = 0; c < TILE_COLUMNS; c++) {
-                sums[c][v] += entries * packed[k * TILE_COLUMNS + c];
+            entries[v] = vload(update->source + k * update->stride + row + v * LANES);
+        }
+        UNROLLED for (int c = 0; c < TILE_COLUMNS; c++) {
+            UNROLLED for (int v = 0; v < vectors; v++) {
+                sums[v][c] += entries[v] * packed[k * TILE_COLUMNS + c];
             }
         }
     }
-#pragma GCC unroll 8
-    for (int c = 0; c < TILE_COLUMNS; c++) {
-        if (column + c < update->columns) {
-            double *target = update->target + update->local[column + c] * update->target_stride;
-            for (int v = 0; v < vectors; v++) {
-                subtract_scattered(target, update->local + row + v * LANES,
-                                   v == vectors - 1 ? last_count : LANES, sums[c][v]);
-            }
-        }
+    UNROLLED for (int v = 0; v < vectors; v++) {
+        subtract_rows(update, row + v * LANES, column, sums[v]);
     }
 }
 
-static void update_tiles(const Update *update) {
-    double packed[MAX_WIDTH * MAX_WIDTH];
+static void update_tiles(const Update *given) {
+    /* A private copy, so that the compiler knows that no store changes it. */
+    const Update copy = *given, *update = &copy;
+    _Alignas(VECTOR_BYTES) double packed[MAX_WIDTH * MAX_WIDTH];
     for (int64_t column = 0; column < update->columns; column += TILE_COLUMNS) {
         for (int64_t k = 0; k < update->depth; k++) {
             for (int c = 0; c < TILE_COLUMNS; c += LANES) {
@@ -70,14 +86,15 @@ static void update_tiles(const Update *update) {
             }
         }
     }
-    for (int64_t row = 0; row < update->rows; row += TILE_VECTORS * LANES) {
-        const int64_t left = update->rows - row;
-        const int64_t end = min_int(update->columns, row + TILE_VECTORS * LANES);
+    for (int64_t top = 0; top < update->rows; top += TILE_VECTORS * LANES) {
+        const int64_t bottom = min_int(update->rows, top + TILE_VECTORS * LANES);
+        const int64_t end = min_int(update->columns, bottom);
         for (int64_t column = 0; column < end; column += TILE_COLUMNS) {
             const double *strip = packed + column * update->depth;
-            if (left > 2 * LANES) {
+            const int64_t row = max_int(top, column);
+            if (bottom - row > 2 * LANES) {
                 update_tile(update, strip, row, column, 3);
-            } else if (left > LANES) {
+            } else if (bottom - row > LANES) {
                 update_tile(update, strip, row, column, 2);
             } else {
                 update_tile(update, strip, row, column, 1);
@@ -218,8 +235,8 @@ INLINE void enqueue(Factor *factor, const int32_t supernode, const Panel panel,
     }
 }
 
-static void load(const Saddle *matrix, const double *diagonal, Factor *factor) {
-    load_entries(matrix, factor);
+static void load(const double *diagonal, Factor *factor) {
+    load_entries(factor);
     memset(factor->waiting, NONE, factor->supernodes * sizeof *factor->waiting);
     for (int64_t s = 0; s < factor->supernodes; s++) {
         const Panel panel = panel_of(factor, s);
@@ -238,7 +255,7 @@ int64_t factor_supernodes(const Saddle *matrix, const double *diagonal, Factor *
         return factor_precisely(matrix, diagonal, factor, begin);
     }
     if (begin == 0) {
-        load(matrix, diagonal, factor);
+        load(diagonal, factor);
     }
     int64_t supernode = begin;
     const int64_t *pair = factor->pairs + factor->pairs_done;

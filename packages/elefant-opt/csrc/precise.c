@@ -103,8 +103,8 @@ static void update_later(const Factor *factor, const Panel panel) {
     }
 }
 
-static void load(const Saddle *matrix, const double *diagonal, Factor *factor) {
-    load_entries(matrix, factor);
+static void load(const double *diagonal, Factor *factor) {
+    load_entries(factor);
     memset(factor->low, 0, factor->value_count * sizeof *factor->low);
     for (int64_t s = 0; s < factor->supernodes; s++) {
         const Panel panel = panel_of(factor, s);
@@ -119,7 +119,7 @@ static void load(const Saddle *matrix, const double *diagonal, Factor *factor) {
 int64_t factor_precisely(const Saddle *matrix, const double *diagonal, Factor *factor,
                          const int64_t begin) {
     if (begin == 0) {
-        load(matrix, diagonal, factor);
+        load(diagonal, factor);
     }
     int64_t supernode = begin;
     for (int64_t work = 0; supernode < factor->supernodes && work < SLICE_WORK; supernode++) {

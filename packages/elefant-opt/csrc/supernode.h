@@ -38,10 +38,15 @@ INLINE int64_t find_row(const Panel panel, const int32_t row, int64_t from) {
     return from;
 }
 
-INLINE void load_entries(const Saddle *matrix, Factor *factor) {
-    memset(factor->values, 0, (factor->value_count + SPARE) * sizeof *factor->values);
-    for (int64_t k = 0; k < factor->placed; k++) {
-        factor->values[factor->target[k]] = matrix->value[factor->source[k]];
+INLINE void load_entries(Factor *factor) {
+    const int64_t bytes = (factor->value_count + SPARE) * sizeof *factor->values;
+    if (factor->target) {
+        memset(factor->values, 0, bytes);
+        for (int64_t k = 0; k < factor->placed; k++) {
+            factor->values[factor->target[k]] = factor->loaded[k];
+        }
+    } else {
+        memcpy(factor->values, factor->loaded, bytes);
     }
     factor->wrong_pivots = 0;
 }

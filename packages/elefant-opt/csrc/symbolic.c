@@ -5,6 +5,9 @@
 #include "arena.h"
 #include "supernode.h"
 
+/* Up to this many values for each entry, copying them all is quicker than placing the entries. */
+enum { LITTLE_FILL = 3 };
+
 int64_t lay_out_analysis(Factor *factor, double *memory) {
     Arena arena = arena_in(memory);
     int32_t **indices[] = {&factor->order,        &factor->position, &factor->parent,
@@ -26,11 +29,29 @@ int64_t lay_out_analysis(Factor *factor, double *memory) {
 int64_t lay_out_panels(Factor *factor, double *memory) {
     Arena arena = arena_in(memory);
     TAKE(&arena, factor->rows, factor->row_count);
-    TAKE(&arena, factor->source, (factor->entries + factor->size) / 2);
-    TAKE(&arena, factor->target, (factor->entries + factor->size) / 2);
+    const int64_t lower = (factor->entries + factor->size) / 2;
+    const bool whole = factor->value_count <= LITTLE_FILL * lower;
+    TAKE(&arena, factor->loaded, whole ? factor->value_count + SPARE : lower);
+    factor->target = whole ? NULL : take(&arena, lower * sizeof *factor->target);
     TAKE(&arena, factor->pairs, factor->pair_count);
     TAKE(&arena, factor->values, factor->value_count + SPARE);
     return doubles_in(arena);
+}
+
+/* Where the rows end that follow row i in the order and have all its entries, its diagonal too.
+ * Those of a dense H do, and the first of them stands for all. */
+INLINE int32_t end_of_twins(const Saddle *matrix, const Factor *factor, const int32_t i) {
+    const int32_t row = factor->order[i], *index = matrix->index + matrix->start[row];
+    const int64_t length = matrix->start[row + 1] - matrix->start[row];
+    const bool may_have = length > THIN && matrix->diagonal[row] != 0 && matrix->split[row] > matrix->start[row];
+    int32_t end = i + 1;
+    for (; may_have && end < factor->size; end++) {
+        const int64_t *start = matrix->start + factor->order[end];
+        if (start[1] - start[0] != length || memcmp(index, matrix->index + start[0], length * sizeof *index)) {
+            break;
+        }
+    }
+    return end;
 }
 
 static void find_tree(const Saddle *matrix, Factor *factor) {
@@ -38,9 +59,12 @@ static void find_tree(const Saddle *matrix, Factor *factor) {
     for (int32_t i = 0; i < factor->size; i++) {
         factor->position[factor->order[i]] = i;
     }
-    for (int32_t i = 0; i < factor->size; i++) {
+    for (int32_t i = 0, end; i < factor->size; i = end) {
         const int32_t row = factor->order[i];
-        factor->parent[i] = shortcut[i] = NONE;
+        end = end_of_twins(matrix, factor, i);
+        for (int32_t twin = i; twin < end; twin++) {
+            factor->parent[twin] = shortcut[twin] = twin + 1 < end ? twin + 1 : NONE;
+        }
         for (int64_t k = matrix->start[row]; k < matrix->start[row + 1]; k++) {
             for (int32_t j = factor->position[matrix->index[k]]; j != NONE && j < i;) {
                 const int32_t above = shortcut[j];
@@ -56,15 +80,18 @@ static void find_tree(const Saddle *matrix, Factor *factor) {
 
 static void count_columns(const Saddle *matrix, const Factor *factor, int32_t *counts) {
     int32_t *visited = factor->local;
-    for (int32_t i = 0; i < factor->size; i++) {
+    for (int32_t i = 0, end; i < factor->size; i = end) {
         const int32_t row = factor->order[i];
-        visited[i] = i;
-        counts[i] = 1;
+        end = end_of_twins(matrix, factor, i);
+        for (int32_t twin = i; twin < end; twin++) {
+            visited[twin] = i;
+            counts[twin] = end - twin;
+        }
         for (int64_t k = matrix->start[row]; k < matrix->start[row + 1]; k++) {
             for (int32_t j = factor->position[matrix->index[k]]; j < i && visited[j] != i;
                  j = factor->parent[j]) {
                 visited[j] = i;
-                counts[j]++;
+                counts[j] += end - i;
             }
         }
     }
@@ -193,6 +220,9 @@ static void find_pairs(Factor *factor) {
 /* Column by column, so that loading the matrix writes the panels in order. */
 static void find_targets(const Saddle *matrix, Factor *factor) {
     int64_t placed = 0;
+    if (!factor->target) {
+        memset(factor->loaded, 0, (factor->value_count + SPARE) * sizeof *factor->loaded);
+    }
     for (int64_t s = 0; s < factor->supernodes; s++) {
         const Panel panel = panel_of(factor, s);
         for (int64_t r = 0; r < panel.height; r++) {
@@ -203,23 +233,39 @@ static void find_targets(const Saddle *matrix, Factor *factor) {
             const int32_t own = factor->order[panel.first + j];
             for (int64_t k = matrix->start[own], end = matrix->start[own + 1]; k < end; k++) {
                 const int32_t row = factor->position[matrix->index[k]];
-                if (row >= panel.first + j) {
-                    factor->source[placed] = k;
-                    factor->target[placed++] = column + factor->local[row];
+                if (row < panel.first + j) {
+                    continue;
                 }
+                const int64_t target = column + factor->local[row];
+                if (factor->target) {
+                    factor->target[placed] = target;
+                }
+                factor->loaded[factor->target ? placed++ : target] = matrix->value[k];
             }
         }
     }
     factor->placed = placed;
 }
 
+INLINE void add_rows(Factor *factor, const int32_t supernode, const int32_t begin,
+                     const int32_t end) {
+    int32_t *rows = factor->rows + factor->row_start[supernode], *filled = factor->progress;
+    rows[filled[supernode]++] = begin;
+    for (int32_t row = begin + 1; row < end; row++) {
+        rows[filled[supernode]++] = row;
+    }
+}
+
 void find_structure(const Saddle *matrix, Factor *factor) {
-    int32_t *filled = factor->progress, *visited = factor->local;
-    memset(filled, 0, factor->supernodes * sizeof *filled);
-    for (int32_t i = 0; i < factor->size; i++) {
-        const int32_t row = factor->order[i], own = factor->owner[i];
-        visited[own] = i;
-        factor->rows[factor->row_start[own] + filled[own]++] = i;
+    int32_t *visited = factor->local;
+    memset(factor->progress, 0, factor->supernodes * sizeof *factor->progress);
+    for (int32_t i = 0, end; i < factor->size; i = end) {
+        const int32_t row = factor->order[i];
+        end = end_of_twins(matrix, factor, i);
+        for (int32_t s = factor->owner[i]; s <= factor->owner[end - 1]; s++) {
+            visited[s] = i;
+            add_rows(factor, s, max_int(i, factor->first[s]), end);
+        }
         for (int64_t k = matrix->start[row]; k < matrix->start[row + 1]; k++) {
             const int32_t j = factor->position[matrix->index[k]];
             if (j > i) {
@@ -228,7 +274,7 @@ void find_structure(const Saddle *matrix, Factor *factor) {
             for (int32_t s = factor->owner[j]; visited[s] != i;
                  s = factor->owner[factor->parent[factor->first[s + 1] - 1]]) {
                 visited[s] = i;
-                factor->rows[factor->row_start[s] + filled[s]++] = i;
+                add_rows(factor, s, i, end);
             }
         }
     }
