@@ -124,6 +124,8 @@ def test_a_maximum_comes_back_in_its_own_sign(written, sense):
     ("old", "new", "message"),
     [
         ("ENDATA", "", "no ENDATA line"),
+        ("  MAX", "  MIN\n  MAX", "line 4: OBJSENSE must be MIN or MAX"),
+        ("L wood\n", "L wood\r\n\r * note\n X\n", "line 9: a row needs"),
         ("wood 3", "wod 3", "line 11: there is no row 'wod'"),
         ("wood 3", "wood 3,5", "line 11: '3,5' is not a finite number"),
         ("wood 3", "wood nan", "'nan' is not a finite number"),

@@ -109,7 +109,7 @@ def test_asking_for_more_than_the_optimum_is_infeasible(seed, excess):
     assert solve_qp(**p).status == "infeasible"
 
 
-@pytest.mark.parametrize("form", [lambda Z: Z @ Z.T, type("Operator", (LowRank,), {})])
+@pytest.mark.parametrize("form", [lambda Z: Z @ Z.T, LowRank, type("Operator", (LowRank,), {})])
 def test_a_qp_is_unbounded_only_along_a_direction_without_curvature(form):
     Z = np.array([[1.0], [-1.0]])
     result = solve_qp(form(Z), [-1, 0], lower=0)
@@ -117,7 +117,8 @@ def test_a_qp_is_unbounded_only_along_a_direction_without_curvature(form):
     np.testing.assert_allclose(result.certificate, [1, 1])
     slight = solve_qp(form(np.diag([1, 1e-7])), [1, -1], lower=0)
     assert slight.converged and slight.x[1] == pytest.approx(1e14)
-    assert solve_qp(form(Z), [-1, 0], A=[0, 0], row_lower=1, lower=0).status == "infeasible"
+    result = solve_qp(form(Z), [-1, 0], A=[0, 0], row_lower=1, lower=0)
+    assert (result.status, result.certificate.tolist()) == ("infeasible", [-1])
 
 
 def test_trivial_shapes_work():

@@ -9,9 +9,14 @@ from sklearn import svm
 from elefant.opt import Dense, Hessian, LowRank, Regression, solve_qp
 
 
+def write_out_below(monkeypatch, size):
+    monkeypatch.setattr("elefant.opt.forms.DENSE_SIZE", size)
+    monkeypatch.setattr("elefant.opt.forms.LIFTED_ENTRIES", size**2)
+
+
 @pytest.fixture(autouse=True)
 def structures_however_small(monkeypatch):
-    monkeypatch.setattr("elefant.opt.qp.DENSE_SIZE", 0)
+    write_out_below(monkeypatch, 0)
 
 
 def labelled(rng, rows, columns):
@@ -53,7 +58,7 @@ def test_each_structure_acts_as_its_matrix(rng, instruction_set):
 
 @pytest.mark.parametrize("as_arrays", [False, True])
 def test_each_structure_takes_every_kind_of_constraint(rng, monkeypatch, as_arrays):
-    monkeypatch.setattr("elefant.opt.qp.DENSE_SIZE", 1000 * as_arrays)
+    write_out_below(monkeypatch, 1000 * as_arrays)
     for hessian, matrix in structures(rng):
         size = len(matrix)
         A, lower, upper = rng.normal(size=(5, size)), np.full(size, -1.0), np.ones(size)
@@ -63,7 +68,7 @@ def test_each_structure_takes_every_kind_of_constraint(rng, monkeypatch, as_arra
         given = {"c": rng.normal(size=size), "A": A, "lower": lower, "upper": upper, **rows}
         result = solve_qp(hessian, **given)
         with monkeypatch.context() as patch:
-            patch.setattr("elefant.opt.qp.DENSE_SIZE", 1000)
+            write_out_below(patch, 1000)
             expected = solve_qp(sparse.csr_array(matrix), **given)
         assert result.converged and expected.converged and result.x[5] == -1
         assert result.objective == pytest.approx(expected.objective, rel=1e-7)
@@ -91,7 +96,9 @@ def test_the_regression_form_gives_libsvms_regressor(rng):
 
 
 @pytest.mark.parametrize(("C", "repeats"), [(1e-4, 1), (1, 1), (1e4, 1), (100, 20)])
-def test_a_low_rank_dual_closes_the_gap_to_the_primal(rng, C, repeats):
+@pytest.mark.parametrize("size", [0, 1000])
+def test_a_low_rank_dual_closes_the_gap_to_the_primal(rng, monkeypatch, C, repeats, size):
+    write_out_below(monkeypatch, size)
     Z, y = (np.repeat(part, repeats, axis=0) for part in labelled(rng, 3000 // repeats, 20))
     result = classify(LowRank(Z), y, C)
     w = Z.T @ result.x

@@ -7,23 +7,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from elefant.core import Status, checks
-from elefant.core.checks import Array
+from elefant.opt.forms import best_form, lifted, small_factor
 from elefant.opt.hessians.base import Hessian
-from elefant.opt.hessians.dense import Dense
-from elefant.opt.hessians.low_rank import LowRank
-from elefant.opt.hessians.regression import Regression
 from elefant.opt.interior.run import CURVES, Budget, Outcome, Vectors
 from elefant.opt.interior.strategy import Strategy
 from elefant.opt.intervals import fill_interval
 from elefant.opt.result import QPResult
 from elefant.opt.saddle import Matrix, Saddle
 
-# An array goes to LAPACK if it is this large and full, and A has no more rows than it has.
-# Otherwise the sparse factorisation is the faster.
-DENSE_SIZE, DENSE_SHARE = 320, 0.1
 NO_SOLUTION = {Status.INFEASIBLE: math.inf, Status.UNBOUNDED: -math.inf}
 
 
@@ -42,7 +35,8 @@ class QPSolver:
         if H is None and A is None:
             raise ValueError("H and A are both None, so the number of variables is unknown")
         constraints = None if A is None else Matrix("A", A)
-        H = _best_form(H, constraints.shape[0] if constraints else 0)
+        rows = constraints.shape[0] if constraints else 0
+        H = best_form(H, rows)
         hessian = H if isinstance(H, Hessian) else None
         entries = diagonal = None
         if hessian is not None:
@@ -59,7 +53,13 @@ class QPSolver:
             raise ValueError(f"A has shape {constraints.shape}, but H has {shape[1]} columns")
         if entries:
             entries.refuse_triangle()
-        self._strategy = Strategy(Saddle(shape[0], entries, constraints, diagonal), hessian)
+        variables = size = shape[0]
+        if factor := small_factor(H, rows):
+            entries, constraints = lifted(*factor, A, rows)
+            size, hessian, diagonal = entries.shape[0], None, None
+        self._strategy = Strategy(Saddle(size, entries, constraints, diagonal), hessian)
+        # Where the caller's variables and rows are, among those of the saddle.
+        self._box, self._rows = slice(0, variables), slice(size, size + rows)
         self._last: Outcome | None = None
         # The factors are shared, so solves from several threads take turns.
         self._lock = threading.RLock()
@@ -100,16 +100,17 @@ class QPSolver:
         report
             Called after each iteration with 1 and ``gap=``, as by ``elefant.core.progress``.
         """
-        saddle = self._strategy.saddle
-        variables, table = saddle.variables, np.empty((3, saddle.size))
-        box, rows = slice(variables), slice(variables, None)
+        box, rows = self._box, self._rows
+        table = np.zeros((3, self._strategy.saddle.size))
+        if box.stop < rows.start:
+            table[1:, box.stop : rows.start] = [-math.inf], [math.inf]
         fill_interval(("lower", "upper"), lower, upper, table[1, box], table[2, box])
-        if saddle.rows:
+        if rows.stop > rows.start:
             names = "row_lower", "row_upper"
             fill_interval(names, row_lower, row_upper, table[1, rows], table[2, rows])
         elif any(bound is not None and np.size(bound) for bound in (row_lower, row_upper)):
             raise ValueError("row_lower or row_upper is given, but there are no rows in A")
-        table[0, box] = checks.vector("c", c, variables)
+        table[0, box] = checks.vector("c", c, box.stop)
         vectors = Vectors(table, checks.number("constant", constant))
         budget = Budget(
             checks.number("tol", tol, above=0, below=1),
@@ -125,7 +126,7 @@ class QPSolver:
             self._last = outcome
         if verbose:
             print(f"{outcome.status} after {budget.iterations} iterations")
-        return _result(outcome, variables, budget)
+        return _result(outcome, box, rows, budget)
 
 
 def solve_qp(H: Any, c: Any, *, A: Any = None, **options: Any) -> QPResult:
@@ -144,50 +145,21 @@ def solve_lp(c: Any, *, A: Any = None, **options: Any) -> QPResult:
     return solve_qp(None, c, A=A, **options)
 
 
-def _best_form(H: Any, rows: int) -> Any:
-    """H as a ``Hessian``, or as a matrix if it belongs in the sparse factorisation."""
-    if H is None:
-        return None
-    if isinstance(H, Hessian):
-        array = _small_array(H, 1.0)
-        return H if array is None else array
-    shape = np.shape(H)
-    if len(shape) != 2 or shape[0] < DENSE_SIZE or rows > shape[0]:
-        return H
-    if sparse.issparse(H):
-        return Dense(H.toarray()) if H.nnz > 0.5 * math.prod(shape) else H
-    sample = checks.floats("H", H)[:: shape[0] // 20]
-    return Dense(H) if np.count_nonzero(sample) > DENSE_SHARE * sample.size else H
-
-
-def _small_array(H: Hessian, share: float) -> Array | None:
-    """A structure as an array, if it is too small to pay for calling Python at each step.
-
-    A subclass may mean another matrix, so it is left as it is.
-    """
-    if type(H) is Dense and len(H.matrix) < share * DENSE_SIZE:
-        return H.matrix
-    if type(H) is LowRank and len(H.Z) < share * 0.8 * DENSE_SIZE:
-        Z = H.Z.astype(float)
-        return np.asarray(Z @ Z.T + np.diag(H.added))
-    if type(H) is Regression and (K := _small_array(H.K, share / 5)) is not None:
-        return np.asarray(np.block([[K, -K], [-K, K]]) + np.diag(H.added))
-    return None
-
-
-def _result(outcome: Outcome, variables: int, budget: Budget) -> QPResult:
+def _result(outcome: Outcome, box: slice, rows: slice, budget: Budget) -> QPResult:
     solution, (objective, primal, dual, gap) = outcome.solution, outcome.figures
     history = np.concatenate(budget.history or [np.empty((0, len(CURVES)))])
+    own = rows if outcome.status == Status.INFEASIBLE else box
+    certificate = outcome.certificate
     return QPResult(
-        x=solution[0, :variables].copy(),
+        x=solution[0, box].copy(),
         objective=NO_SOLUTION.get(outcome.status, objective),
         status=outcome.status,
         iterations=budget.iterations,
-        y=solution[1, variables:].copy(),
+        y=solution[1, rows].copy(),
         gap=gap,
         details={"history": {name: history[:, k] for k, name in enumerate(CURVES)}},
-        z=solution[1, :variables].copy(),
+        z=solution[1, box].copy(),
         primal_residual=primal,
         dual_residual=dual,
-        certificate=outcome.certificate,
+        certificate=None if certificate is None else certificate[: own.stop - own.start],
     )
