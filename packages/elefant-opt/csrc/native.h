@@ -38,7 +38,7 @@ typedef struct {
     const double *value;
     const int64_t *start, *index;
     int64_t nonzeros, above, below; /* the last two on each side of the diagonal */
-    bool unsorted; /* whether the indices of any line fail to rise */
+    bool unsorted;                  /* whether the indices of any line fail to rise */
     int64_t bad_row, bad_column;    /* of a value that is not finite */
     double bad_value;
 } Matrix;

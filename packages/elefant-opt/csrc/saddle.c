@@ -98,11 +98,14 @@ static bool is_symmetric(const Matrix given, int64_t *restrict next) {
     }
     for (int64_t line = 0; line < given.lines && same; line++) {
         for (int64_t place = 0; !given.start && place < line; place++) {
-            same &= given.value[line * given.length + place] == given.value[place * given.length + line];
+            same &= given.value[line * given.length + place] ==
+                    given.value[place * given.length + line];
         }
-        for (int64_t k = line_start(&given, line); given.start && k < given.start[line + 1] && same; k++) {
+        for (int64_t k = line_start(&given, line); given.start && k < given.start[line + 1] && same;
+             k++) {
             const int64_t place = given.index[k], mirror = next[place]++;
-            same = mirror < given.start[place + 1] && given.index[mirror] == line && given.value[mirror] == given.value[k];
+            same = mirror < given.start[place + 1] && given.index[mirror] == line &&
+                   given.value[mirror] == given.value[k];
         }
     }
     return same;

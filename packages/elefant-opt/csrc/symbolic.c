@@ -43,11 +43,13 @@ int64_t lay_out_panels(Factor *factor, double *memory) {
 INLINE int32_t end_of_twins(const Saddle *matrix, const Factor *factor, const int32_t i) {
     const int32_t row = factor->order[i], *index = matrix->index + matrix->start[row];
     const int64_t length = matrix->start[row + 1] - matrix->start[row];
-    const bool may_have = length > THIN && matrix->diagonal[row] != 0 && matrix->split[row] > matrix->start[row];
+    const bool may_have =
+        length > THIN && matrix->diagonal[row] != 0 && matrix->split[row] > matrix->start[row];
     int32_t end = i + 1;
     for (; may_have && end < factor->size; end++) {
         const int64_t *start = matrix->start + factor->order[end];
-        if (start[1] - start[0] != length || memcmp(index, matrix->index + start[0], length * sizeof *index)) {
+        if (start[1] - start[0] != length ||
+            memcmp(index, matrix->index + start[0], length * sizeof *index)) {
             break;
         }
     }

@@ -12,10 +12,10 @@ from scipy import sparse
 
 from elefant.core import checks
 from elefant.core.checks import Array
+from elefant.opt.hessians.base import Hessian
 from elefant.opt.hessians.dense import Dense
 from elefant.opt.hessians.low_rank import LowRank
 from elefant.opt.hessians.regression import Regression
-from elefant.opt.hessians.base import Hessian
 from elefant.opt.saddle import Matrix
 
 # An array goes to LAPACK if it is this full, and has this many rows with A's, most of them its own.
@@ -30,7 +30,7 @@ def best_form(H: Any, rows: int) -> Any:
         return H.matrix
     if type(H) is Regression and type(H.K) is Dense and H.half < DENSE_SIZE / 5:
         return np.kron([[1, -1], [-1, 1]], H.K.matrix) + np.diag(H.added)
-    shape = () if H is None or isinstance(H, Hessian) else np.shape(H)
+    shape: tuple[int, ...] = () if H is None or isinstance(H, Hessian) else np.shape(H)
     if len(shape) != 2 or shape[0] + rows < DENSE_SIZE or rows > shape[0]:
         return H
     if sparse.issparse(H):

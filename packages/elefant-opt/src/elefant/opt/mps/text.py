@@ -126,7 +126,8 @@ class Lines:
 
     def translate(self, fields: Array, meaning: Callable[[str], float], dtype: type) -> Array:
         """The meaning of each field, which is found once for each distinct word."""
-        used, meanings = np.zeros(len(self.words), bool), np.empty(len(self.words), dtype)
+        used = np.zeros(len(self.words), bool)
+        meanings: Array = np.empty(len(self.words), dtype)
         used[fields] = True
         distinct = used.nonzero()[0]
         meanings[distinct] = np.fromiter(map(meaning, self.spell(distinct)), dtype, len(distinct))
