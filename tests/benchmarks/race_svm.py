@@ -93,14 +93,14 @@ def small_housing():
     return split.X[:2000], split.y[:2000]
 
 
-def quantile_by_elefant(workload):
+def quantile_by_elefant(scale, workload):
     from elefant.kernels import GaussKernel
     from elefant.svm import QuantileRegressor
 
-    return lambda: QuantileRegressor(GaussKernel(0.5), 3, 0.9).fit(*workload).objective_
+    return lambda: QuantileRegressor(GaussKernel(scale), 3, 0.9).fit(*workload).objective_
 
 
-def quantile_by_cvxopt(workload):
+def quantile_by_cvxopt(scale, workload):
     from cvxopt import matrix, solvers, spmatrix
     from sklearn.metrics.pairwise import rbf_kernel
 
@@ -114,9 +114,15 @@ def quantile_by_cvxopt(workload):
         matrix(0.0),
     )
     options = {"show_progress": False, "reltol": 1e-5, "feastol": 1e-5}
-    return lambda: solvers.qp(matrix(rbf_kernel(X, gamma=0.5)), *rest, options=options)[
+    return lambda: solvers.qp(matrix(rbf_kernel(X, gamma=scale)), *rest, options=options)[
         "primal objective"
     ]
+
+
+def quantile_race(name, workload, scale):
+    peers = [Peer("CVXOPT", partial(quantile_by_cvxopt, scale), ("cvxopt",))]
+    ours = partial(quantile_by_elefant, scale)
+    return Race(name, workload, ours, peers, lambda _, value: value, "dual objective", 0.01)
 
 
 def million_rows():
@@ -136,15 +142,7 @@ def nystroem(split):
 
 
 RACES += [
-    Race(
-        "svm-quantile",
-        small_housing,
-        quantile_by_elefant,
-        [Peer("CVXOPT", quantile_by_cvxopt, ("cvxopt",))],
-        lambda _, objective: objective,
-        "dual objective",
-        0.01,
-    ),
+    quantile_race("svm-quantile", small_housing, 0.5),
     Race(
         "svm-million-rows",
         million_rows,

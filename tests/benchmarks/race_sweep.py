@@ -7,10 +7,12 @@ from functools import partial
 
 import numpy as np
 from harness import Peer, Race
+from race_svm import quantile_race
 from sweeps import CALLS, SIZES, clusters, curve, dna, single, theirs, words
 
 # About 1 / the squared distance between two rows of every generator here.
 SCALE = 0.03
+RANK = {"rank": 100}
 
 
 def numpy_gauss(X1, X2):
@@ -34,6 +36,13 @@ def counted_words():
     return make_pipeline(counts, theirs("preprocessing:Normalizer"), svc)
 
 
+def nystroem(path, **settings):
+    from sklearn.pipeline import make_pipeline
+
+    features = theirs("kernel_approximation:Nystroem", gamma=SCALE, n_components=RANK["rank"])
+    return make_pipeline(features.set_params(random_state=0), theirs(path, **settings))
+
+
 def score(split, model):
     if hasattr(model, "eigenvalues_"):
         return np.log(model.eigenvalues_[-1])
@@ -44,6 +53,7 @@ def score(split, model):
 
 GAUSS, RBF = ("gauss", {"scale": SCALE}), {"gamma": SCALE, "cache_size": 4000}
 SVC, KPCA = partial(theirs, "svm:SVC"), partial(theirs, "decomposition:KernelPCA", n_components=5)
+LINEAR_SVC = partial(nystroem, "svm:LinearSVC", tol=1e-3)
 PCA = {"n_components": 5}
 # What, the data, our model, and the peer.
 MODELS = [
@@ -75,6 +85,27 @@ MODELS = [
         ("one-class-svm", GAUSS, {}),
         partial(theirs, "svm:OneClassSVM", **RBF),
     ),
+    (
+        "laplacian-dense",
+        curve,
+        ("laplacian-svr", GAUSS, {"C": 1}),
+        partial(theirs, "svm:SVR", epsilon=0, **RBF),
+    ),
+    ("svc-rank", clusters, ("svc", GAUSS, RANK), LINEAR_SVC),
+    ("svc-rank-ten-classes", partial(clusters, classes=10), ("svc", GAUSS, RANK), LINEAR_SVC),
+    ("nu-svc-rank", clusters, ("nu-svc", GAUSS, RANK), LINEAR_SVC),
+    (
+        "svr-rank",
+        curve,
+        ("svr", GAUSS, {"C": 1} | RANK),
+        partial(nystroem, "svm:LinearSVR", epsilon=0.1),
+    ),
+    (
+        "one-class-rank",
+        clusters,
+        ("one-class-svm", GAUSS, RANK),
+        partial(nystroem, "linear_model:SGDOneClassSVM", random_state=0),
+    ),
     ("pca-dense", clusters, ("kernel-pca", GAUSS, PCA), partial(KPCA, kernel="rbf", gamma=SCALE)),
     ("pca-sparse", words, ("kernel-pca", GAUSS, PCA), partial(KPCA, kernel="rbf", gamma=SCALE)),
 ]
@@ -95,6 +126,11 @@ RACES = [
     for rows in SIZES
     # The peer takes long to fit the most rows, and the models all predict by the same code.
     if rows < SIZES[-1] or verb == "fit" or what in {"svc-dense", "svc-ten-classes", "pca-dense"}
+]
+
+RACES += [
+    quantile_race(f"sweep-quantile-dense-fit-{rows}", lambda n=rows: curve(n)[:2], SCALE)
+    for rows in SIZES[:2]
 ]
 
 

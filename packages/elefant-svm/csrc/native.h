@@ -58,6 +58,23 @@ typedef struct {
 void solve_small_pairs(const PairDuals *duals, const Band *first_band, const Band *second_band,
                        const double *cross, int64_t *offsets, double *workspace);
 
+/* Along this line, x(t) = clip(unclipped - t * sigma * changes), and the dual's derivative is
+ * slope + t * curvature - <x(t) - x, changes>. */
+typedef struct {
+    int64_t count;
+    double sigma;
+    double slope;
+    double curvature;
+    const double *changes;
+    const double *unclipped;
+    const double *x;
+    const double *lower;
+    const double *upper;
+} Line;
+
+/* The t at which the derivative, which is negative at 0, reaches 0. */
+double line_minimum(const Line *line);
+
 /* out[j] += the sum over i of weights[i] * store[slots[i] * stride + j], for begin <= j < end */
 void TYPED(add_rows)(const real *store, int64_t stride, const int64_t *slots, const double *weights,
                      int64_t count, int64_t begin, int64_t end, double *out);

@@ -48,17 +48,19 @@ class LowRankFactor:
 
     def extend(self, new: BoundKernel, dtype: DTypeLike = np.float64) -> Array:
         """The factor's rows for more data, bound from the same set."""
-        from scipy.linalg.blas import dtrsm
-
         rank = len(self.pivots)
         out = allocate((len(new), rank), dtype, "the low-rank factor", "lower the rank")
-        triangle = np.asfortranarray(self.factor[self.pivots])
+        if rank == 0:
+            return out
 
         def fill(rows: slice) -> None:
-            values = new.new_tile(rows, self.landmarks, slice(0, rank))
-            out[rows] = dtrsm(1.0, triangle, values.T, lower=True, overwrite_b=True).T
+            out[rows] = new.new_tile(rows, self.landmarks, slice(0, rank)) @ inverse.T
 
-        parallel_map(fill, spans(len(new), BAND) if rank else [])
+        with single_threaded_blas():
+            # A product is several times as fast as a triangular solve. Its extra rounding falls on
+            # the last columns, whose small values make up for it.
+            inverse = _inverted(self.factor[self.pivots])
+            parallel_map(fill, spans(len(new), BAND))
         return out
 
     def coefficients(self, weights: Array) -> Array:
@@ -167,7 +169,7 @@ def _add_columns(
     done, size = len(pivots), len(chosen)
     triangle = triangle[:size, :size]
     # The threshold keeps the triangle well conditioned, so its inverse is safe to use.
-    inverse = np.linalg.inv(triangle)
+    inverse = _inverted(triangle)
     landmarks, known = bound.take(chosen), columns[:done, chosen].T
     new = columns[done : done + size]
 
@@ -182,3 +184,9 @@ def _add_columns(
     new[:, chosen] = triangle.T
     residual[chosen] = 0
     residual[pivots] = 0
+
+
+def _inverted(triangle: Array) -> Array:
+    from scipy.linalg.lapack import dtrtri
+
+    return np.asarray(dtrtri(triangle, lower=True)[0])

@@ -1,7 +1,7 @@
 """What every support-vector model shares: its settings, and the fitted expansion."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
@@ -17,6 +17,7 @@ from elefant.core.memory import cache_budget
 from elefant.core.problems import KernelQP
 from elefant.core.progress import progress
 from elefant.core.solver import resolve_solver
+from elefant.core.threads import single_threaded_blas
 from elefant.kernels import LinearKernel
 from elefant.svm.starts import Earlier
 from elefant.svm.training import Training
@@ -106,7 +107,9 @@ class SupportVectorMachine(Estimator):
         bound = expanded.bind(present)
         if not checks.all_finite(bound.diag()):
             raise overflow(kernel)
-        with progress(self.verbose, type(self).__name__) as report:
+        # The threads of NumPy's BLAS and of SciPy's would keep each other waiting.
+        blas = nullcontext() if self.rank is None else single_threaded_blas()
+        with blas, progress(self.verbose, type(self).__name__) as report:
             solutions = self._solutions if self.warm_start else None
             training = Training(
                 kernel, expanded, bound, solver, tol, max_iter, cache_bytes, report, solutions
@@ -130,10 +133,8 @@ class SupportVectorMachine(Estimator):
         support = np.flatnonzero(coefficients)
         coefficients = coefficients[support]
         if training.reduction is not None:
-            support, coefficients = (
-                training.reduction[1],
-                training.landmark_coefficients(support, coefficients),
-            )
+            coefficients = training.landmark_coefficients([support], [coefficients])[0]
+            support = training.reduction[1]
         self.n_support_ = np.array([len(support)])
         self.n_iter_: Any = result.iterations
         self.objective_: Any = result.objective

@@ -79,7 +79,7 @@ class PairwiseClassifier(ClassifierMixin, SupportVectorMachine):
             rows = map(np.concatenate, itertools.combinations(members, 2))
             coefficients = map(partial(solutions.read, table), range(len(intercept)))
             support = training.reduction[1]
-            dual_coef = np.array(list(map(training.landmark_coefficients, rows, coefficients)))
+            dual_coef = training.landmark_coefficients(rows, coefficients)
 
         self.classes_ = classes[present]
         self.class_weight_ = factors[present]

@@ -7,14 +7,13 @@ leaves unclipped enter the Hessian. Then x₀ moves to x, and σ grows. This is 
 augmented Lagrangian method of Li, Sun and Toh.
 """
 
-from typing import Any
-
 import numpy as np
 
 from elefant.core.checks import Array
 from elefant.core.problems import KernelQP
 from elefant.core.threads import checkpoint, single_threaded_blas
 from elefant.svm.features import BoundFeatures
+from elefant.svm.native import native
 from elefant.svm.starts import repaired
 
 GROWTH = 5.0
@@ -46,7 +45,8 @@ class _Dual:
         self.sums = np.bincount(self.groups, problem.start)
         self.point = np.zeros(features.rank + len(self.sums))
         self.slopes = problem.linear.astype(np.float64)
-        self.centre = self.x = np.clip(0.0, problem.lower, problem.upper)
+        self.bounds = np.array([problem.lower, problem.upper], np.float64).reshape(2, len(features))
+        self.centre = self.unclipped = self.x = np.clip(0.0, *self.bounds)
         self.combined = features.combine(self.x)
         sample = features.take(slice(None, None, len(features) // 1000 + 1))
         diagonal = float(sample.diag().mean()) or 1.0
@@ -58,7 +58,7 @@ class _Dual:
         for _ in range(MOST_STEPS):
             checkpoint()
             gradient = self._move_x()
-            direction = -np.linalg.solve(self._hessian(), gradient)
+            direction = -_solved(self._hessian(), gradient)
             rank = self.features.rank
             changes = self.features.times(direction[:rank]) + direction[rank:][self.groups]
             step = self._line_search(direction, changes)
@@ -80,7 +80,8 @@ class _Dual:
 
     def _move_x(self) -> Array:
         """Bring x up to date with the slopes, and return the dual's gradient."""
-        x = np.clip(self.centre - self.sigma * self.slopes, self.problem.lower, self.problem.upper)
+        self.unclipped = self.centre - self.sigma * self.slopes
+        x = np.minimum(np.maximum(self.unclipped, self.bounds[0]), self.bounds[1])
         moved = np.flatnonzero(x != self.x)
         self.combined += self.features.take(moved).combine(x[moved] - self.x[moved])
         self.x = x
@@ -108,36 +109,19 @@ class _Dual:
 
     def _line_search(self, direction: Array, changes: Array) -> float:
         """The exact minimum along a direction, where the dual is piecewise quadratic."""
-        from scipy.optimize import brentq
-
-        rank, problem = self.features.rank, self.problem
-        fixed = self.point[:rank] @ direction[:rank] + self.sums @ direction[rank:]
-        curvature = direction[:rank] @ direction[:rank]
-        origin, rate = self.centre - self.sigma * self.slopes, self.sigma * changes
-
-        def clipped(step: float) -> Array:
-            return np.asarray(np.clip(origin - step * rate, problem.lower, problem.upper))
-
-        longest = 1.0
-        for _ in range(40):
-            # Only the variables that move at all within the bracket need looking at again.
-            moving = np.flatnonzero(clipped(longest) != self.x)
-            at_start = fixed - np.einsum("i,i", self.x, changes)
-            parts = [
-                a[moving] for a in (origin, rate, problem.lower, problem.upper, self.x, changes)
-            ]
-            settings: tuple[Any, ...] = (at_start, curvature, *parts)
-            if not at_start < 0:
-                return 0.0
-            if _slope(longest, *settings) >= 0:
-                return float(
-                    brentq(_slope, 0, longest, settings, xtol=1e-300, rtol=1e-6, disp=False)
-                )
-            longest *= 2
-        return longest
+        rank = self.features.rank
+        slope = self.point[:rank] @ direction[:rank] + self.sums @ direction[rank:]
+        slope -= np.einsum("i,i", self.x, changes)
+        if not slope < 0:
+            return 0.0
+        arrays = [native.pointer(a) for a in (changes, self.unclipped, self.x, *self.bounds)]
+        line = (len(changes), self.sigma, slope, direction[:rank] @ direction[:rank], *arrays)
+        return float(native.lib.line_minimum([line]))
 
 
-def _slope(step: float, at_start: float, curvature: float, *parts: Array) -> float:
-    origin, rate, lower, upper, x, changes = parts
-    moves = np.clip(origin - step * rate, lower, upper) - x
-    return float(at_start + step * curvature - np.einsum("i,i", moves, changes))
+def _solved(hessian: Array, gradient: Array) -> Array:
+    """By Cholesky's method, unless rounding has left the Hessian indefinite."""
+    from scipy.linalg.lapack import dposv
+
+    _, solution, failed = dposv(hessian.T, gradient, lower=True)
+    return np.asarray(np.linalg.solve(hessian, gradient) if failed else solution)

@@ -66,7 +66,7 @@ class _Band(NamedTuple):
 def small_bands(training: Training, sizes: list[int]) -> list[slice]:
     """Runs of small classes, as many as the cache holds; none if the fit's settings forbid it."""
     kernel = training.bound
-    if len(sizes) == 2 or not training.is_guided or training.reduction is not None:
+    if len(sizes) == 2 or not training.is_guided:
         return []
     most = MOST_COSTLY_ROWS if worth_caching(kernel) or kernel.linear_expansion else MOST_ROWS
     bands: list[slice] = []

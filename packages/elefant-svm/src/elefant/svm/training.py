@@ -1,6 +1,6 @@
 """One fit's kernel and solver, and the choice of where each of its problems starts."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -17,9 +17,13 @@ from elefant.svm.smo import SMO
 
 # Landmarks are drawn from this many rows for each, which serve as well as all.
 ROWS_PER_LANDMARK = 40
-# The most features for which a Newton start pays, and the rows from which it is taken at once.
+# The most features for which a Newton start pays.
 MOST_NEWTON_FEATURES = 1500
-NEWTON_ROWS = 1500
+# It is taken at once from this many variables, and this many for each feature.
+NEWTON_SIZE = 1500
+NEWTON_SIZE_PER_FEATURE = 25
+# What a Newton start costs besides the cube of the rank, where a pair step costs 1 a variable.
+NEWTON_WORK = 10**7
 # Pair steps for each variable after which a problem counts as ill-conditioned.
 PATIENCE = 300
 
@@ -61,10 +65,11 @@ class Training:
         self.reduction = (factor, sample[factor.pivots])
         self.bound = BoundFeatures(self.expanded, matrix)
 
-    def landmark_coefficients(self, rows: Array, coefficients: Array) -> Array:
-        """An expansion over some rows, as one over the landmarks."""
+    def landmark_coefficients(self, rows: Iterable[Array], coefficients: Iterable[Array]) -> Array:
+        """Expansions over some rows each, as a row of coefficients over the landmarks for each."""
         assert self.reduction is not None and isinstance(self.bound, BoundFeatures)
-        return self.reduction[0].coefficients(self.bound.take(rows).combine(coefficients))
+        weights = list(map(BoundFeatures.combine, map(self.bound.take, rows), coefficients))
+        return np.ascontiguousarray(self.reduction[0].coefficients(np.transpose(weights)).T)
 
     def solve(self, problem: KernelQP, number: int = 0, share: float = 1.0) -> Result:
         """Solve a dual with these settings, and the given share of the cache.
@@ -97,10 +102,13 @@ class Training:
 
     def _solve_guided(self, problem: KernelQP) -> Result:
         """Pair steps, from a Newton start wherever the kernel's low rank would make them crawl."""
-        count, spent = len(problem.kernel), 0
+        count, spent = len(problem.start), 0
         features = explicit_features(problem.kernel, MOST_NEWTON_FEATURES)
-        if features is None or count < max(NEWTON_ROWS, 2 * features.rank):
-            result = self.solver.solve(replace(problem, max_iter=PATIENCE * len(problem.start)))
+        if features is None or count < max(NEWTON_SIZE, NEWTON_SIZE_PER_FEATURE * features.rank):
+            steps = PATIENCE * count
+            if features is not None:
+                steps = min(steps, (NEWTON_WORK + features.rank**3) // count)
+            result = self.solver.solve(replace(problem, max_iter=steps))
             if result.status in {Status.OPTIMAL, Status.DIVERGED}:
                 return result
             problem, spent = replace(problem, start=result.x), result.iterations
