@@ -8,10 +8,8 @@ from functools import partial
 import numpy as np
 from harness import Peer, Race
 from race_svm import quantile_race
-from sweeps import CALLS, SIZES, clusters, curve, dna, single, theirs, words
+from sweeps import CALLS, SCALE, SIZES, clusters, curve, dna, single, theirs, words
 
-# About 1 / the squared distance between two rows of every generator here.
-SCALE = 0.03
 RANK = {"rank": 100}
 
 
@@ -134,6 +132,11 @@ RACES += [
 ]
 
 
+def one_column(rows):
+    split = curve(rows)
+    return split._replace(X=3 * split.X[:, :1])
+
+
 def our_kernel(call, split):
     from elefant import hsic
     from elefant.kernels import GaussKernel
@@ -193,6 +196,7 @@ RACES += [
         ("value", "dense", clusters, SIZES[:1]),
         ("hsic", "dense", curve, SIZES),
         ("permutations", "dense", curve, SIZES[:2]),
+        ("permutations", "low-rank", one_column, SIZES[:2]),
     ]
     for rows in sizes
 ]

@@ -8,6 +8,8 @@ from workloads import Split
 
 SIZES = (150, 1500, 15_000)
 TEST_ROWS = 500
+# About 1 / the squared distance between two rows of every generator here.
+SCALE = 0.03
 
 
 def clusters(rows, classes=2):

@@ -115,6 +115,16 @@ def test_the_variants_rank_as_published_on_usps(data_folder, tmp_path, monkeypat
 
 
 @unconverged
+@pytest.mark.parametrize("most_copied", [0, 2**23])
+def test_hebbian_columns_are_the_same_whether_kept_or_recomputed(most_copied, X, monkeypatch):
+    monkeypatch.setattr("elefant.kha.centred_matrix.MOST_COPIED", most_copied)
+    kept, recomputed = (
+        KernelPCA(3, solver="kha-et", max_iter=2, cache_size=size).fit(X) for size in (10, 0.001)
+    )
+    assert_allclose(kept.A_, recomputed.A_, atol=1e-10)
+
+
+@unconverged
 def test_a_resumed_run_equals_an_unbroken_one(X, tmp_path):
     solver = MetaDescentKHA(checkpoint=str(tmp_path / "state.elefant"))
     for passes in (2, 5):

@@ -6,11 +6,14 @@ import numpy as np
 
 from elefant.core import BoundKernel
 from elefant.core.checks import Array
+from elefant.core.component import once
 from elefant.core.kernel import overflow
 from elefant.core.threads import map_lots, upper_tiles
 
 TILE = 512
 LOTS = 8
+# A kernel copies the data that supply its columns. Past about so many values, they supply rows.
+MOST_COPIED = 2**23
 
 
 class CentredMatrix:
@@ -20,6 +23,7 @@ class CentredMatrix:
         self.kernel = kernel
         self.row_means = np.zeros(0)
         self._tiles = upper_tiles(len(kernel), TILE)
+        self._cache_bytes = cache_bytes
         self._measure = measure
         self._squares = 0.0
         capacity = cache_bytes // (TILE * TILE * kernel.dtype.itemsize)
@@ -63,9 +67,24 @@ class CentredMatrix:
 
     def columns(self, points: Array, out: Array) -> None:
         """Write these columns of K′ to the rows of ``out``."""
-        # The whole set supplies the rows, as columns would need a second copy of it.
-        values = self.kernel.against(self.kernel.take(points))
-        np.subtract(values.T, self.row_means, out=out)
+        if 8 * len(self.kernel) ** 2 <= self._cache_bytes:
+            out[...] = self._whole[points]
+        else:
+            self._compute_columns(points, out)
+
+    @once
+    def _whole(self) -> Array:
+        whole = np.empty((len(self.kernel),) * 2)
+        self._compute_columns(np.arange(len(whole)), whole)
+        return whole
+
+    def _compute_columns(self, points: Array, out: Array) -> None:
+        chosen = self.kernel.take(points)
+        if len(self.kernel) * self.kernel.cost <= MOST_COPIED:
+            values = chosen.against(self.kernel, out)
+        else:
+            values = self.kernel.against(chosen).T
+        np.subtract(values, self.row_means, out=out)
         out -= (self.row_means[points] - self.row_means.mean())[:, None]
 
     def _tile(self, number: int, first: bool) -> Array:

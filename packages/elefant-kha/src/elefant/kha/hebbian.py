@@ -20,6 +20,7 @@ import numpy as np
 
 from elefant.core import Component, Result, Solver, Status, checks, load, save
 from elefant.core.checks import Array
+from elefant.core.native import aligned_empty
 from elefant.core.problems import Eigenproblem
 from elefant.core.threads import checkpoint, single_threaded_blas, spans
 from elefant.kha.centred_matrix import CentredMatrix, relative_residuals
@@ -215,13 +216,15 @@ def _run_pass(matrix: CentredMatrix, state: HebbianState, schedule: Any) -> Hebb
     """The state after a step on each point in a random order, or None if it diverged."""
     _, components, count = state.matrices.shape
     groups, done = -(-count // GROUP), len(state.errors)
-    padded = np.pad(state.matrices, [(0, 0), (0, 0), (0, groups * GROUP - count)]).astype(float)
-    grouped = np.ascontiguousarray(padded.reshape(3, components, groups, GROUP).swapaxes(1, 2))
+    padded = np.zeros((3, components, groups * GROUP))
+    padded[:, :, :count] = state.matrices
+    grouped = _aligned(padded.reshape(3, components, groups, GROUP).swapaxes(1, 2))
     rates = np.array(state.rates, float, order="C")
     arrays = [grouped[0], grouped[1], grouped[2] if schedule.meta_gain else None, *rates]
     pointers = [native.pointer(array) for array in arrays]
     structure = native.ffi.new("Hebbian *", (components, groups, *pointers))
-    columns, workspace = np.zeros((BLOCK_POINTS, groups * GROUP)), np.empty(4 * GROUP * components)
+    columns = _aligned(np.zeros((BLOCK_POINTS, groups * GROUP)))
+    workspace = _aligned(np.zeros(4 * GROUP * components))
     order = np.random.default_rng([state.seed, done]).permutation(count)
     for part in spans(count, BLOCK_POINTS):
         checkpoint()
@@ -238,6 +241,12 @@ def _run_pass(matrix: CentredMatrix, state: HebbianState, schedule: Any) -> Hebb
     # Each component tends to length 1 in feature space.
     squared_lengths = np.einsum("ij,ij->i", moved.matrices[0], moved.matrices[1])
     return moved if (abs(squared_lengths) < 4).all() else None
+
+
+def _aligned(values: Array) -> Array:
+    twin = aligned_empty(values.shape, values.dtype)
+    twin[...] = values
+    return twin
 
 
 def _judge(matrix: CentredMatrix, state: HebbianState) -> _Verdict:
