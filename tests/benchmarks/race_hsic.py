@@ -1,9 +1,10 @@
-"""Permutation tests and backward elimination."""
+"""Permutation tests and feature selection."""
 
 from functools import partial
 
 import numpy as np
 from harness import Peer, Race
+from sweeps import SIZES, curve
 
 
 def dependent(features):
@@ -30,33 +31,59 @@ def three_of_many():
     return X, X[:, 0] ** 2 + X[:, 1] + np.sin(2 * X[:, 2])
 
 
-def our_elimination(workload):
-    from elefant.hsic import BAHSIC
+def our_selection(name, workload):
+    from elefant import hsic
     from elefant.kernels import GaussKernel
 
-    model = BAHSIC(3, GaussKernel(0.01), kernel_y=GaussKernel(0.3))
+    model = getattr(hsic, name)(3, GaussKernel(0.01), kernel_y=GaussKernel(0.3))
     return lambda: np.argsort(model.fit(*workload).ranking_)
 
 
-def numpy_elimination(workload):
+def numpy_selection(select, workload):
     from scipy.spatial.distance import cdist
 
     X, y, m = 0.1 * workload[0], workload[1], len(workload[1])
 
-    def eliminate():
+    def run():
         L = np.exp(-0.3 * np.subtract.outer(y, y) ** 2) - np.eye(m)
         sums = L.sum(axis=1)
         W = L - np.add.outer(sums, sums) / (m - 2) + sums.sum() / ((m - 1) * (m - 2))
         np.fill_diagonal(W, 0)
-        left, removed = np.arange(X.shape[1]), []
-        while len(left) > 1:
-            D = cdist(X[:, left], X[:, left], "sqeuclidean")
-            scores = [np.vdot(W, np.exp(np.subtract.outer(x, x) ** 2 - D)) for x in X.T[left]]
-            left, kept = left[np.argsort(scores)], len(left) - max(len(left) // 10, 1)
-            left, removed = left[:kept], [*left[kept:], *removed]
-        return np.array([*left, *removed])
 
-    return eliminate
+        def by_score(current, candidates, sign):
+            D = cdist(X[:, current], X[:, current], "sqeuclidean")
+            gaps = (np.subtract.outer(x, x) ** 2 for x in X.T[candidates])
+            return candidates[np.argsort([np.vdot(W, np.exp(-sign * g - D)) for g in gaps])]
+
+        return select(by_score, np.arange(X.shape[1]))
+
+    return run
+
+
+def backwards(by_score, left):
+    removed = []
+    while len(left) > 1:
+        left, kept = by_score(left, left, -1), len(left) - max(len(left) // 10, 1)
+        left, removed = left[:kept], [*left[kept:], *removed]
+    return np.array([*left, *removed])
+
+
+def forwards(by_score, left):
+    chosen = left[:0]
+    while len(left):
+        left, count = by_score(chosen, left, 1)[::-1], max(len(chosen) // 10, 1)
+        chosen, left = np.append(chosen, left[:count]), left[count:]
+    return chosen
+
+
+def selection(race, name, select, workload):
+    peers = [Peer("NumPy", partial(numpy_selection, select))]
+    ours = partial(our_selection, name)
+    return Race(race, workload, ours, peers, first_three, "found", 0, higher_is_better=True)
+
+
+def first_three(_, order):
+    return (order[:3] < 3).sum()
 
 
 RACES = [
@@ -72,14 +99,10 @@ RACES = [
         )
         for features in (1, 10)
     ),
-    Race(
-        "hsic-bahsic",
-        three_of_many,
-        our_elimination,
-        [Peer("NumPy", numpy_elimination)],
-        lambda _, order: (order[:3] < 3).sum(),
-        "found",
-        0,
-        higher_is_better=True,
+    selection("hsic-bahsic", "BAHSIC", backwards, three_of_many),
+    *(
+        selection(f"sweep-{name.lower()}-dense-fit-{n}", name, select, lambda n=n: curve(n)[:2])
+        for name, select in [("BAHSIC", backwards), ("FOHSIC", forwards)]
+        for n in SIZES[:2]
     ),
 ]

@@ -1,6 +1,6 @@
 """HSIC with each of some features in turn taken out of a set, or added to it."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,8 +11,13 @@ from elefant.hsic.criterion import best_factor
 from elefant.hsic.native import native
 from elefant.hsic.weights import Weights
 from elefant.kernels import DotProductKernel, GaussKernel, LinearKernel, RadialKernel
-from elefant.kernels.vector import Shape, VectorKernel
+from elefant.kernels.vector import Shape
 from elefant.kernels.vector_bound import BoundVectors
+
+
+class Scorer(Protocol):
+    def scores(self, current: Array, candidates: Array, sign: int) -> Array:
+        """The criterion of ``current`` without each candidate if ``sign`` is -1, or with it."""
 
 
 class SubsetScorer:
@@ -22,17 +27,16 @@ class SubsetScorer:
         self.kernel, self.X, self.weights = kernel, X, weights
 
     def scores(self, current: Array, candidates: Array, sign: int) -> Array:
-        """The criterion of ``current`` without each candidate if ``sign`` is -1, or with it."""
         member = np.isin(np.arange(self.X.shape[1]), current)
         # A feature is left out by making it constant, so per-feature parameters keep their places.
         masks = (member ^ (np.arange(len(member)) == feature) for feature in candidates)
         return np.array([self.weights.hsic(self.kernel.bind(self.X * mask)) for mask in masks])
 
 
-class LinearScorer(SubsetScorer):
+class LinearScorer:
     """The linear kernel's criterion is a sum over the features."""
 
-    def __init__(self, kernel: Kernel, X: Array, weights: Weights) -> None:
+    def __init__(self, X: Array, weights: Weights) -> None:
         X = X - X.mean(axis=0)
         self.own = weights.total(lambda r, c, w: np.einsum("if,if->f", X[r], w @ X[c]))
 
@@ -40,19 +44,17 @@ class LinearScorer(SubsetScorer):
         return np.asarray(sign * self.own[candidates])
 
 
-class UpdatingScorer(SubsetScorer):
+class UpdatingScorer:
     """For a profile of a distance or a dot product, from which one feature's term is taken off.
 
     With ``rescale``, the width follows the features in play, so that their variances keep their
     total. With ``optimize``, it is then tuned for the criterion.
     """
 
-    kernel: VectorKernel
-
     def __init__(
-        self, kernel: Kernel, bound: BoundVectors, weights: Weights, rescale: bool, optimize: bool
+        self, bound: BoundVectors, weights: Weights, rescale: bool, optimize: bool
     ) -> None:
-        super().__init__(kernel, as_dense(bound.points.matrix), weights)
+        self.kernel, self.X, self.weights = bound.kernel, as_dense(bound.points.matrix), weights
         self.variances = self.X.var(axis=0)
         self.rescale, self.optimize = rescale, optimize
 
@@ -110,13 +112,13 @@ class UpdatingScorer(SubsetScorer):
 
 def scorer_for(
     kernel: Kernel, X: Array, weights: Weights, *, rescale: bool, optimize: bool
-) -> SubsetScorer:
+) -> Scorer:
     """The fastest scorer that suits a kernel."""
     if type(kernel) is LinearKernel:
-        return LinearScorer(kernel, X, weights)
+        return LinearScorer(X, weights)
     bound = kernel.bind(X)
     if isinstance(kernel, RadialKernel | DotProductKernel) and isinstance(bound, BoundVectors):
-        return UpdatingScorer(kernel, bound, weights, rescale, optimize)
+        return UpdatingScorer(bound, weights, rescale, optimize)
     if optimize:
         raise ValueError(f"optimize=True needs a radial or dot-product kernel, not {kernel!r}")
     return SubsetScorer(kernel, X, weights)

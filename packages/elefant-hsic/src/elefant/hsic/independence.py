@@ -16,6 +16,10 @@ from elefant.hsic.native import native
 from elefant.kernels import pivoted_cholesky
 
 FACTOR_TOLERANCE = 1e-8
+# Permuting fewer values than this is quicker than looking for factors. Making the matrices costs
+# as much as the given number of permutations.
+FACTOR_WORK = 3e7
+SET_UP_PERMUTATIONS = 50
 # Permuted statistics this close to the observed one, as a share of their largest possible value,
 # are ties that rounding has split.
 TIE = 1e-7
@@ -55,7 +59,8 @@ def hsic_test(
     samples.require_pairs(rows, len(sides[1]), 6 if method == "gamma" else 2)
     if method == "gamma":
         return _gamma_test(moments(*sides))
-    by_factors = _by_factors(*sides)
+    small = (count + SET_UP_PERMUTATIONS) * rows**2 < FACTOR_WORK
+    by_factors = None if small else _by_factors(*sides)
     statistics, largest = by_factors or _by_matrices(*sides)
     identity = np.arange(rows, dtype=np.int32)[None]
     observed = float(statistics(identity)[0])

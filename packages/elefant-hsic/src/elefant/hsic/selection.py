@@ -15,7 +15,7 @@ from elefant.core.estimator import Estimator, SelectorMixin
 from elefant.core.kernel import kernel_for
 from elefant.core.progress import progress
 from elefant.hsic.criterion import weights_for
-from elefant.hsic.feature_scores import SubsetScorer, scorer_for
+from elefant.hsic.feature_scores import Scorer, scorer_for
 
 
 @dataclass(eq=False, repr=False)
@@ -73,7 +73,7 @@ class HSICSelector(SelectorMixin, Estimator):
 
     @abstractmethod
     def _order(
-        self, scorer: SubsetScorer, features: Array, fraction: float, advance: Callable[..., None]
+        self, scorer: Scorer, features: Array, fraction: float, advance: Callable[..., None]
     ) -> Array:
         """The features, best first."""
 
@@ -94,7 +94,7 @@ class BAHSIC(HSICSelector):
     """
 
     def _order(
-        self, scorer: SubsetScorer, features: Array, fraction: float, advance: Callable[..., None]
+        self, scorer: Scorer, features: Array, fraction: float, advance: Callable[..., None]
     ) -> Array:
         removed: list[Array] = []
         while len(features) > 1:
@@ -113,7 +113,7 @@ class FOHSIC(HSICSelector):
     """
 
     def _order(
-        self, scorer: SubsetScorer, features: Array, fraction: float, advance: Callable[..., None]
+        self, scorer: Scorer, features: Array, fraction: float, advance: Callable[..., None]
     ) -> Array:
         chosen = features[:0]
         while len(features):

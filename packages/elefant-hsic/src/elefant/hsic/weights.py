@@ -43,7 +43,9 @@ class Weights:
         def lot(numbers: Iterator[int]) -> Any:
             return sum(term(*self._tiles[number], self._tile(number)) for number in numbers)
 
-        return sum(map_lots(lot, range(len(self._tiles)), LOTS))
+        # A second thread would have next to nothing to do.
+        lots = LOTS if len(self._labels) > 1.5 * TILE else 1
+        return sum(map_lots(lot, range(len(self._tiles)), lots))
 
     def hsic(self, data: BoundKernel) -> float:
         """The criterion for a kernel on the same rows."""
