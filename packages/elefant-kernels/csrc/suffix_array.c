@@ -7,7 +7,7 @@
 #include "native.h"
 
 enum { FALLING, RISING, VALLEY };
-enum { EMPTY = -1, AHEAD = 24 };
+enum { EMPTY = -1, AHEAD = 48 };
 
 typedef struct {
     const int32_t *text;
@@ -42,7 +42,8 @@ static void classify(const Sorting *sorting) {
     kinds[0] = next_rises;
 }
 
-/* The sweeps tell a suffix's kind from the symbols alone, to spare a second cache miss. */
+/* The sweeps tell a suffix's kind from the symbols alone, to spare a second cache miss. A branch on
+ * it would often be guessed wrong, so a suffix of the other kind is written to END's place. */
 static void induce(const Sorting *sorting) {
     const int32_t *restrict text = sorting->text;
     int32_t *restrict suffixes = sorting->suffixes;
@@ -51,19 +52,22 @@ static void induce(const Sorting *sorting) {
     point_at_buckets(sorting, false);
     for (int32_t rank = 0; rank < length; rank++) {
         __builtin_prefetch(text + max_int(suffixes[min_int(rank + AHEAD, length - 1)], 0));
-        const int32_t at = suffixes[rank];
-        if (at > 0 && text[at - 1] >= text[at]) {
-            suffixes[cursors[text[at - 1]]++] = at - 1;
-        }
+        const int32_t at = max_int(suffixes[rank] - 1, 0);
+        const bool falls = (suffixes[rank] > 0) & (text[at] >= text[at + 1]);
+        const int32_t place = cursors[text[at]];
+        suffixes[place & -falls] = at;
+        cursors[text[at]] = place + falls;
     }
     point_at_buckets(sorting, true);
     for (int32_t rank = length - 1; rank > 0; rank--) {
         __builtin_prefetch(text + max_int(suffixes[max_int(rank - AHEAD, 0)], 0));
-        const int32_t at = suffixes[rank];
-        if (at > 0 && text[at - 1] - (rank >= cursors[text[at]]) < text[at]) {
-            suffixes[--cursors[text[at - 1]]] = at - 1;
-        }
+        const int32_t at = max_int(suffixes[rank] - 1, 0);
+        const int32_t place = cursors[text[at]] - 1;
+        const bool rises = (suffixes[rank] > 0) & (text[at] - (rank > place) < text[at + 1]);
+        suffixes[place & -rises] = at;
+        cursors[text[at]] = place + !rises;
     }
+    suffixes[0] = length - 1;
 }
 
 /* Sorts the stretches from one valley to the next, and moves the valleys to the front. */
@@ -79,6 +83,7 @@ static int32_t sort_stretches(const Sorting *sorting) {
     induce(sorting);
     int32_t valleys = 0;
     for (int32_t rank = 0; rank < sorting->length; rank++) {
+        __builtin_prefetch(sorting->kinds + suffixes[min_int(rank + AHEAD, sorting->length - 1)]);
         const int32_t at = suffixes[rank];
         suffixes[valleys] = at;
         valleys += sorting->kinds[at] == VALLEY;
@@ -168,6 +173,7 @@ static void find_common_prefixes(const int32_t *restrict text, const int32_t len
                                  const int32_t *restrict suffixes, int32_t *restrict common,
                                  int32_t *restrict by_position) {
     for (int32_t rank = 0; rank < length; rank++) {
+        __builtin_prefetch(by_position + suffixes[min_int(rank + AHEAD, length - 1)], 1);
         by_position[suffixes[rank]] = suffixes[max_int(rank - 1, 0)];
     }
     /* Dropping its first symbol shortens a suffix's common prefix by at most one. */
