@@ -214,16 +214,25 @@ class Kernel(Tunable, ABC):
     def _bind_pair(self, X1: object, X2: object) -> tuple[BoundKernel, BoundKernel]:
         left = self._remembered.find(self, X1)
         if X2 is None:
-            left = self.bind(self.check(X1, "X1")) if left is None else left
+            left = self._bind_as("X1", X1, self) if left is None else left
             return left, left
         right = self._remembered.find(self, X2)
         if right is None and left is not None:
-            return left, left.bind(self.check(X2, "X2"))
+            return left, self._bind_as("X2", X2, left)
         if right is None:
-            right = self.bind(self.check(X2, "X2"))
+            right = self._bind_as("X2", X2, self)
         if left is None or left is right or left.kernel is not right.kernel:
-            left = right.bind(self.check(X1, "X1"))
+            left = self._bind_as("X1", X1, right)
         return left, right
+
+    def _bind_as(self, name: str, X: object, binder: "Kernel | BoundKernel") -> BoundKernel:
+        """Binding checks the data, so they are checked under their own name only if that fails."""
+        try:
+            return binder.bind(X)
+        except (TypeError, ValueError) as error:
+            failure = error
+        self.check(X, name)
+        raise failure
 
     def _sides(
         self, X1: object, X2: object, y1: object, y2: object, index1: object, index2: object

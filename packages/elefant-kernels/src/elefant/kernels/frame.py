@@ -62,33 +62,42 @@ def suits_sparse(X: Data) -> bool:
     return bool(np.count_nonzero(sample) < SPARSE_DENSITY * sample.size)
 
 
-def typical_row(X: Data, sparse: bool) -> Array | None:
+def typical_row(X: Data, sparse: bool, remoteness: float = 0.0) -> Array | None:
     """A point amid the data, from which small distances keep their digits; None for the origin.
 
     Each coordinate is the median of a few rows, so outliers do not move it and whole numbers stay
-    whole. If the rows are to be sparse, only columns that look full are moved.
+    whole. If the rows are to be sparse, only columns that look full are moved, and only those
+    that lie ``remoteness`` times their own spread from 0.
     """
     count = X.shape[0]
-    if count == 0:
+    # A short sample cannot tell a full column from a lucky one.
+    if count < (3 if sparse else 1):
         return None
     step = -(-count // SAMPLE_ROWS)
     if not sparse:
-        sample = as_dense(X[::step])
-        return np.array(np.sort(sample, axis=0)[len(sample) // 2], np.float64)
-    full = _full_columns(X, step)
-    # A short sample cannot tell a full column from a lucky one.
-    if full.size == 0 or count < 3:
+        return _medians(as_dense(X[::step]))
+    full, sample = _full_columns(X, step)
+    if full.size == 0:
         return None
+    medians = _medians(sample)
+    moved = abs(medians) >= remoteness * _medians(abs(sample - medians))
     origin = np.zeros(X.shape[1])
-    origin[full] = typical_row(X[::step][:, full], sparse=False)
-    return origin
+    origin[full[moved]] = medians[moved]
+    return origin if moved.any() else None
 
 
-def _full_columns(X: Data, step: int) -> Array:
-    """The columns that have a value in every ``step``-th row."""
+def _medians(sample: Array) -> Array:
+    return np.array(np.sort(sample, axis=0)[len(sample) // 2], np.float64)
+
+
+def _full_columns(X: Data, step: int) -> tuple[Array, Array]:
+    """The columns that have a value in every ``step``-th row, and those values."""
     if not is_sparse(X):
-        return np.flatnonzero(X[::step].all(axis=0))
-    begins, ends = X.indptr[:-1:step].tolist(), X.indptr[1::step].tolist()
-    stored = np.sort(np.concatenate([X.indices[a:b] for a, b in zip(begins, ends, strict=True)]))
-    later = stored[len(begins) - 1 :]
-    return np.asarray(later[later == stored[: len(later)]])
+        full = np.flatnonzero(X[::step].all(axis=0))
+        return full, X[::step, full]
+    rows = list(map(slice, X.indptr[:-1:step].tolist(), X.indptr[1::step].tolist()))
+    stored = np.concatenate([X.indices[row] for row in rows])
+    ordered = np.sort(stored)
+    is_full = ordered.searchsorted(stored, "right") - ordered.searchsorted(stored) == len(rows)
+    values = np.concatenate([X.data[row] for row in rows])[is_full].reshape(len(rows), -1)
+    return stored[is_full][: values.shape[1]], values

@@ -16,6 +16,10 @@ from elefant.kernels.points import Points
 from elefant.kernels.spread import Spread, measure_spread
 from elefant.kernels.vector_bound import BoundVectors
 
+# Moving a sparse column is slow, and saves less than two digits unless it lies this many times
+# its spread from 0.
+REMOTENESS = 10.0
+
 
 class Shape(NamedTuple):
     """One of the profiles in ``csrc/profile.c``."""
@@ -67,8 +71,9 @@ class VectorKernel(PreparedKernel):
         """The profile in C, unless there is none or a subclass has replaced it."""
         return self._shape() if self._keeps_built_in_profile() else None
 
-    def c_profile(self, shape: Shape) -> Any:
-        """The C structure for a shape on this kernel's base quantity."""
+    def c_profile(self, shape: Shape | None) -> Any:
+        """The C structure for a shape on this kernel's base quantity; for None, the quantity."""
+        shape = shape or Shape("IDENTITY")
         codes = [getattr(native.lib, name) for name in (f"BASE_{self.base}", f"SHAPE_{shape.name}")]
         return native.ffi.new("Profile *", (*codes, shape.constant, shape.degree))
 
@@ -150,7 +155,7 @@ class RadialKernel(VectorKernel):
     is_distance = True
 
     def _origin(self, data: Data, sparse: bool) -> Array | None:
-        return typical_row(data, sparse)
+        return typical_row(data, sparse, REMOTENESS)
 
 
 class DotProductKernel(VectorKernel):

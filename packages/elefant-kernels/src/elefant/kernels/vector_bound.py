@@ -34,13 +34,11 @@ class BoundVectors(BoundKernel):
     homogeneity = 2
 
     def __init__(self, kernel: "VectorKernel", frame: Frame, points: Points) -> None:
-        from elefant.kernels.vector import Shape
-
         shape = kernel.native_shape()
         self.kernel = kernel
         self.frame = frame
         self._fused = shape is not None
-        self._base = kernel.c_profile(Shape("IDENTITY"))
+        self._base = kernel.c_profile(None)
         self._profile = self._base if shape is None else kernel.c_profile(shape)
         self.tile_area = 16 if self._fused else 1
         self._hold(points)
