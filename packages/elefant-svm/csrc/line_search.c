@@ -18,7 +18,8 @@ static Slope slope_at(const Line *line, const double step) {
     for (int64_t at = 0; at < line->count; at += LANES) {
         const int64_t left = line->count - at;
         const realv change = vload_some(line->changes + at, left, 0);
-        const realv wanted = vload_some(line->unclipped + at, left, 0) - step * line->sigma * change;
+        const realv wanted =
+            vload_some(line->unclipped + at, left, 0) - step * line->sigma * change;
         const realv x = vmin(vmax(wanted, vload_some(line->lower + at, left, 0)),
                              vload_some(line->upper + at, left, 0));
         moves += (x - vload_some(line->x + at, left, 0)) * change;

@@ -60,13 +60,24 @@ def test_fitted_attributes_mean_what_they_do_in_scikit_learn(kernel, settings, c
         assert_allclose(ours.coef_, theirs.coef_, atol=1e-3)
 
 
-@pytest.mark.parametrize("cache_size", [0.2, 200])
+@pytest.mark.parametrize("cache_size", [0.2, 12, 200])
 def test_pairs_that_share_rows_reach_the_same_machines(cache_size):
     X, y = blobs(2400, 120)
     ours = SVC(GaussKernel(0.01), 3, cache_size=cache_size).fit(X, y)
     theirs = svm.SVC(gamma=0.01, C=3).fit(X, y)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=2e-3)
     assert (ours.predict(X + 0.3) == theirs.predict(X + 0.3)).mean() > 0.997
+
+
+@pytest.mark.parametrize("count", [1200, 2000])
+def test_a_newton_start_spares_an_ill_conditioned_problem_its_pair_steps(
+    count, rng, instruction_set
+):
+    X = rng.normal(size=(count, 7))
+    y = X.sum(axis=1) + rng.normal(size=count) > 0
+    model = SVC("linear").fit(X * np.logspace(0, 3, 7), y)
+    assert model.converged_
+    assert model.n_iter_[0] < 10 * count
 
 
 def test_rows_and_classes_of_weight_zero_count_as_absent(rng):

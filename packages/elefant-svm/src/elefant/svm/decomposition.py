@@ -22,14 +22,17 @@ from elefant.svm.working_set import next_working_set
 # Variables in a round. Their block is computed afresh, so a costly kernel gets fewer.
 SIZE = 768
 COSTLY_SIZE = 512
-# Up to this many variables, the whole Hessian is one block.
+# Up to this many variables, the whole Hessian is one block. Rounds would compute about as many
+# values, which counts for more with a costly kernel.
 WHOLE = 1400
+COSTLY_WHOLE = 3000
 # A round ends when its own violation is this share of the whole problem's.
 ROUND_PROGRESS = 0.03
 # A shrunken problem is left, and its choice of variables reviewed, at this share.
 SHRUNKEN_PROGRESS = 0.03
-# The most pair steps for each variable in one call of C.
+# The most pair steps for each variable in one call of C, and in all, so that Ctrl-C is seen soon.
 STEPS_PER_VARIABLE = 100
+STEPS_PER_CALL = 10**5
 
 
 @dataclass
@@ -49,8 +52,8 @@ class Budget:
 
 def descend(variables: Variables, hessian: Hessian, tolerance: float, budget: Budget) -> Status:
     """Improve the variables in place, with their gradients, until the gap is within tolerance."""
-    size = COSTLY_SIZE if worth_caching(hessian.kernel) else SIZE
-    if len(variables) <= WHOLE:
+    size, whole = (COSTLY_SIZE, COSTLY_WHOLE) if worth_caching(hessian.kernel) else (SIZE, WHOLE)
+    if len(variables) <= max(min(whole, hessian.largest_block), WHOLE):
         return _descend_whole(variables, hessian.block(None), tolerance, budget)
     working_set = np.zeros(0, np.int64)
     while True:
@@ -135,7 +138,9 @@ def _pair_steps(variables: Variables, block: Array, tolerance: float, budget: Bu
     count = len(variables)
     if block.shape != (count, count):
         raise ValueError(f"the kernel has {len(block)} rows for {count} variables")
-    allowed = min(STEPS_PER_VARIABLE * max(count, 256), budget.most_steps - budget.steps)
+    allowed = min(
+        STEPS_PER_VARIABLE * max(count, 256), STEPS_PER_CALL, budget.most_steps - budget.steps
+    )
     steps: int = native.lib.pair_steps(
         variables.structure,
         native.pointer(block[0]),

@@ -12,6 +12,7 @@ from elefant.core.memory import fits_in_memory
 from elefant.core.threads import parallel_map, spans
 from elefant.kernels.vector_bound import BoundLinear
 from elefant.svm.native import native
+from elefant.svm.row_cache import add_rows
 
 # Values of Z that one thread passes over in a turn.
 SHARE = 1 << 21
@@ -57,26 +58,21 @@ class BoundFeatures(BoundKernel):
         alpha = np.ascontiguousarray(alpha, np.float64).reshape(len(self))
 
         def add(part: slice) -> Array:
-            total, where = np.zeros(self.rank), (self.rank, self.rows[part], alpha[part])
-            native.call(
-                self._typed("add_rows"), self.matrix, *where, len(where[1]), 0, self.rank, total
-            )
+            total = np.zeros(self.rank)
+            add_rows(self.matrix, self.rows[part], alpha[part], slice(0, self.rank), total)
             return total
 
         return sum(self._by_parts(add), np.zeros(self.rank))
 
     def times(self, weights: Array) -> Array:
         """Z weights, for a vector."""
-        weights, out = (
-            np.ascontiguousarray(weights, np.float64).reshape(self.rank),
-            np.empty(len(self)),
-        )
+        weights = np.ascontiguousarray(weights, np.float64).reshape(self.rank)
+        out, dot_rows = np.empty(len(self)), native.typed("dot_rows", self.matrix.dtype)
 
         def multiply(part: slice) -> None:
-            rows = self.rows[part]
-            native.call(
-                self._typed("dot_rows"), self.matrix, self.rank, rows, len(rows), weights, out[part]
-            )
+            rows, pointer = self.rows[part], native.pointer
+            where = (pointer(self.matrix), self.rank, pointer(rows), len(rows))
+            dot_rows(*where, pointer(weights), pointer(out[part]))
 
         self._by_parts(multiply)
         return out
@@ -94,9 +90,6 @@ class BoundFeatures(BoundKernel):
         if alpha.ndim == 2:
             return np.column_stack([self.expand(other, column) for column in alpha.T])
         return self.times(other.combine(alpha))
-
-    def _typed(self, name: str) -> str:
-        return f"{name}_f{8 * self.matrix.itemsize}"
 
     def _by_parts(self, task: Callable[[slice], Any], share: int = SHARE) -> list[Any]:
         return parallel_map(task, spans(len(self), max(share // max(self.rank, 1), 256)))

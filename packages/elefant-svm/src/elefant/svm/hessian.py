@@ -1,5 +1,6 @@
 """The Hessian of a kernel QP, as decomposition uses it: small blocks, and products with changes."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,11 @@ class Hessian:
         if not worth_caching(self.kernel):
             return True
         return self._cache is not None and self._cache.overflowed
+
+    @property
+    def largest_block(self) -> float:
+        """The side of a block that would fill the cache."""
+        return math.sqrt(self._cache_bytes / self.kernel.dtype.itemsize)
 
     def block(self, members: Array | None) -> Array:
         """The square block of some variables, or of all, with room after each row."""

@@ -71,12 +71,12 @@ class RowCache:
 
     def _add(self, slots: Array, weights: Array, total: Array) -> None:
         self._touch(slots)
-        name = f"add_rows_f{8 * self._store.itemsize}"
+        parts = spans(len(total), max(SHARE // max(len(slots), 1), 2048))
+        parallel_map(lambda part: add_rows(self._store, slots, weights, part, total), parts)
 
-        def add(part: slice) -> None:
-            width, count = len(total), len(slots)
-            native.call(
-                name, self._store, width, slots, weights, count, part.start, part.stop, total
-            )
 
-        parallel_map(add, spans(len(total), max(SHARE // max(len(slots), 1), 2048)))
+def add_rows(matrix: Array, rows: Array, weights: Array, columns: slice, total: Array) -> None:
+    """``total[columns] += weights @ matrix[rows, columns]``, in float64 and without a copy."""
+    store, slots, factors, out = map(native.pointer, (matrix, rows, weights, total))
+    add = native.typed("add_rows", matrix.dtype)
+    add(store, matrix.shape[1], slots, factors, len(rows), columns.start, columns.stop, out)

@@ -64,11 +64,11 @@ def _single_precision(problem: KernelQP, variables: Variables) -> BoundKernel | 
     kernel = problem.kernel
     if len(kernel) ** 2 * kernel.cost < SINGLE_WORK or kernel.linear_expansion:
         return None
-    widest = (variables.upper - variables.lower).max()
-    if 0.1 * SINGLE_ERROR * widest * abs(kernel.diag()).max() > problem.tol:
-        return None
     single = kernel.single_precision()
-    return None if single.dtype == kernel.dtype else single
+    if single.dtype == kernel.dtype:
+        return None
+    widest = (variables.upper - variables.lower).max()
+    return None if 0.1 * SINGLE_ERROR * widest * abs(kernel.diag()).max() > problem.tol else single
 
 
 def _descend_roughly(
