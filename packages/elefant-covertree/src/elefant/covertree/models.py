@@ -1,5 +1,6 @@
 """Nearest-neighbour models, with scikit-learn's interface."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +13,10 @@ from elefant.covertree.metrics import is_table, resolve_metric
 from elefant.covertree.tree import CoverTree
 
 
+@dataclass(eq=False, repr=False)
 class _NeighboursModel(Estimator):
-    n_neighbors: int
-    metric: Any
-    tree_: CoverTree
+    n_neighbors: int = 5
+    metric: Any = "euclidean"
 
     @property
     def wants_scaled_columns(self) -> bool:
@@ -51,6 +52,9 @@ class _NeighboursModel(Estimator):
         distances, indices = self.kneighbors(X, n_neighbors)
         return self._graph(distances, indices, mode)
 
+    def _index(self, data: Any) -> None:
+        self.tree_: CoverTree = CoverTree(data, self.metric)
+
     def _training_rows(self, X: object) -> Any:
         takes = resolve_metric(self.metric).takes
         if takes == "any":
@@ -77,19 +81,16 @@ class _NeighboursModel(Estimator):
         return csr_matrix((values, indices, starts), shape=(len(starts) - 1, len(self.tree_)))
 
 
+@dataclass(eq=False, repr=False)
 class NearestNeighbors(_NeighboursModel):
     """Exact neighbour search. ``metric`` is as in ``CoverTree``, and ``tree_`` is the tree."""
 
-    def __init__(
-        self, n_neighbors: int = 5, metric: Any = "euclidean", *, radius: float = 1.0
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.radius = radius
+    _: KW_ONLY
+    radius: float = 1.0
 
     def fit(self, X: object, y: object = None) -> Self:
         """Index the rows."""
-        self.tree_ = CoverTree(self._training_rows(X), self.metric)
+        self._index(self._training_rows(X))
         return self
 
     def radius_neighbors(
@@ -108,13 +109,10 @@ class NearestNeighbors(_NeighboursModel):
         return self._graph(distances, indices, mode)
 
 
+@dataclass(eq=False, repr=False)
 class _VotingModel(_NeighboursModel):
-    def __init__(
-        self, n_neighbors: int = 5, metric: Any = "euclidean", *, weights: Any = "uniform"
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.weights = weights
+    _: KW_ONLY
+    weights: Any = "uniform"
 
     def search_space(self, X: Any, y: object) -> dict[str, list[Any]]:
         """Candidate parameters for a search."""
@@ -154,7 +152,7 @@ class KNeighborsClassifier(ClassifierMixin, _VotingModel):
         """Index the rows, and keep their labels."""
         data = self._training_rows(X)
         classes, labels = self._check_labels(y, len(data))
-        self.tree_ = CoverTree(data, self.metric)
+        self._index(data)
         self.classes_, self.labels_ = classes, labels
         return self
 
@@ -179,7 +177,7 @@ class KNeighborsRegressor(RegressorMixin, _VotingModel):
         """Index the rows, and keep their targets, of which each may have several."""
         data = self._training_rows(X)
         targets = self._check_targets(y, len(data), several=True).copy()
-        self.tree_ = CoverTree(data, self.metric)
+        self._index(data)
         self.targets_ = targets
         return self
 
