@@ -4,6 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 from elefant.bmrm import LinearRegressor
+from elefant.covertree import CoverTree
 from elefant.kernels import GaussKernel
 from elefant.svm.features import BoundFeatures
 
@@ -32,7 +33,22 @@ def a_linear_models_rows():
     assert_allclose(model.predict(X)[-2:], X[-2:] @ model.coef_ + model.intercept_)
 
 
+def a_cover_trees_points():
+    for shape, metric in [((SIDE, SIDE), "euclidean"), ((SIDE**2 // 64, 64), "manhattan")]:
+        X = np.zeros(shape, "u1")
+        X[-3:] = rng.integers(256, size=(3, shape[1]))
+        tree = CoverTree(X, metric)
+        for method in ("tree", "scan"):
+            distances, indices = tree.query(X[-3:], method=method)
+            assert not distances.any() and list(indices[:, 0] - len(X)) == [-3, -2, -1]
+
+
 if __name__ == "__main__":
-    for check in (a_kernel_matrix, reduced_rank_features, a_linear_models_rows):
+    for check in (
+        a_kernel_matrix,
+        reduced_rank_features,
+        a_linear_models_rows,
+        a_cover_trees_points,
+    ):
         check()
         print(check.__name__, "passes")
