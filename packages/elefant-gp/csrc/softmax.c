@@ -7,10 +7,15 @@ INLINE realv draw_latents(const double *mean, const double *root, const bool dia
                           const int64_t classes, const double *draws, const int64_t samples,
                           double *latents) {
     realv largest = vsplat(-__builtin_inf());
+    /* The classes' draws lie a power of 2 apart, and would evict each other from the cache. So
+     * they are copied once, and replaced from the last class to the first. */
     for (int64_t c = 0; c < classes; c++) {
+        vstore(latents + c * LANES, vload(draws + c * samples));
+    }
+    for (int64_t c = classes - 1; c >= 0; c--) {
         realv latent = vsplat(mean[c]);
         for (int64_t other = diagonal ? c : 0; other <= c; other++) {
-            latent += root[diagonal ? c : c * classes + other] * vload(draws + other * samples);
+            latent += root[diagonal ? c : c * classes + other] * vload(latents + other * LANES);
         }
         vstore(latents + c * LANES, latent);
         largest = vmax(largest, latent);

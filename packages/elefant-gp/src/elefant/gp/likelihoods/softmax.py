@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from elefant.core import checks
 from elefant.core.checks import Array
+from elefant.core.native import aligned_empty
 from elefant.gp.likelihoods.base import Likelihood
 from elefant.gp.native import native
 
@@ -89,7 +90,7 @@ def average_softmax(means: Array, roots: Array, draws: Array) -> Averages:
     native.call(
         "average_softmax",
         *(means, roots, roots.ndim == 2, count, classes, draws, draws.shape[1]),
-        *(np.empty(24 * classes), *out),
+        *(aligned_empty((24 * classes,), means.dtype), *out),
     )
     return out
 

@@ -93,12 +93,8 @@ class Posterior(Component, ABC):
         bound, count = self.bound, X.shape[0]
         if count <= BLAS_WIDTH:
             return [function(bound.bind(X))]
-        most = int(
-            np.clip(
-                triangles.CALL_WORK / self.weights.size / len(bound), 64, max(len(bound) // 2, 256)
-            )
-        )
-        most = max(most, 2**17 // len(bound))
+        quick = int(triangles.CALL_WORK / self.weights.size / len(bound))
+        most = max(min(quick, max(len(bound) // 2, 256)), 64, 2**17 // self.weights.size)
         blocks = -(-count // most)
         blocks += blocks % 2 if blocks > 1 else 0
         size = -(-count // (blocks * BLAS_WIDTH)) * BLAS_WIDTH

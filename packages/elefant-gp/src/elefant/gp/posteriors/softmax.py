@@ -69,16 +69,19 @@ class SoftmaxPosterior(Posterior):
         return terms
 
     def class_roots(self, new: BoundKernel) -> tuple[Array, Array]:
-        cross, prior = self.cross(new), new.diag()
-        terms = self.terms(cross)
-        covariances = np.empty((len(new), len(self.noise), len(self.noise)))
-        for c, (own, shared) in enumerate(zip(terms[::2], terms[1::2], strict=True)):
-            for d, other in enumerate(terms[1 : 2 * c + 2 : 2]):
-                covariances[:, c, d] = np.einsum("ij,ij->j", shared.matrix, other.matrix)
-            # The floor keeps the matrix definite through rounding.
-            floor = 1e-10 * prior + 1e-300
-            covariances[:, c, c] += np.maximum(prior - blas.column_squares(own.matrix), floor)
-        return self.mean + blas.product(cross.T, self.weights), np.linalg.cholesky(covariances)
+        (inverses, coupling), prior = self._factors, new.diag()
+        cross = np.ascontiguousarray(self.cross(new).T)
+        shared, own = np.empty((len(inverses), *cross.shape)), np.empty((len(inverses), len(new)))
+        for inverse, rows, variances in zip(inverses, shared, own, strict=True):
+            rows[:] = cross
+            blas.multiply(inverse, rows, transposed=True, right=True)
+            variances[:] = prior - blas.column_squares(rows.T)
+            blas.multiply(inverse, rows, right=True)
+        blas.multiply(coupling, shared.reshape(-1, len(coupling)), transposed=True, right=True)
+        covariances = shared.transpose(1, 0, 2) @ shared.transpose(1, 2, 0)
+        # The floor keeps the matrix definite through rounding.
+        np.einsum("icc->ci", covariances)[:] += np.maximum(own, 1e-10 * prior + 1e-300)
+        return self.mean + blas.product(cross, self.weights), np.linalg.cholesky(covariances)
 
     @cached
     def _factors(self) -> tuple[list[Array], Array]:
