@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 from elefant.bmrm import LinearRegressor
 from elefant.covertree import CoverTree
+from elefant.gp import blas, triangles
 from elefant.kernels import GaussKernel
 from elefant.svm.features import BoundFeatures
 
@@ -43,12 +44,27 @@ def a_cover_trees_points():
             assert not distances.any() and list(indices[:, 0] - len(X)) == [-3, -2, -1]
 
 
+def a_gaussian_processes_matrices():
+    matrix, vector = np.zeros((SIDE, SIDE)), rng.random(SIDE)  # Unwritten pages take no memory.
+    last = matrix[-1, :-1] = rng.normal(size=SIDE - 1)
+    assert_allclose(triangles.squares_below_diagonal(matrix)[1][:-1], last**2)
+    for product in (blas.product, blas.symmetric_product, blas.multiply):
+        for other in (vector.copy(), np.c_[vector, vector]):
+            assert_allclose(product(matrix, other)[-1], last @ vector[:-1])
+    small = GaussKernel().gram(rng.normal(size=(1000, 9)))
+    apart = matrix.reshape(1000, -1)[:, :1000]
+    apart[:] = small
+    inverse = triangles.mirror(triangles.square(triangles.invert(triangles.factorise(apart))))
+    assert_allclose(inverse, np.linalg.inv(small), atol=1e-9)
+
+
 if __name__ == "__main__":
     for check in (
         a_kernel_matrix,
         reduced_rank_features,
         a_linear_models_rows,
         a_cover_trees_points,
+        a_gaussian_processes_matrices,
     ):
         check()
         print(check.__name__, "passes")

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn import datasets
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from elefant.core.testing import check_model
@@ -18,6 +19,7 @@ from elefant.gp.inference.stochastic import basis_of
 from elefant.kernels import GaussKernel, LinearKernel, MaternKernel
 
 KERNELS = [0.7 * GaussKernel(np.array([0.5, 0.2])), 0.5 * MaternKernel(2.0) + 0.1 * LinearKernel()]
+SHORT = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
 def step(rows, seed=0):
@@ -33,15 +35,25 @@ def random_layer(kernel, rng):
     )
 
 
+@SHORT
 @parametrize_with_checks([DeepGPRegressor(max_iter=7, inducing=20, n_samples=8)])
 def test_scikit_learns_contract(estimator, check):
     check(estimator)
 
 
+@SHORT
 @pytest.mark.parametrize("kernel", ["matern", KERNELS[1]])
 def test_conformance(kernel, rng):
     X = rng.normal(size=(30, 2))
     check_model(DeepGPRegressor(kernel, n_layers=3, max_iter=10, inducing=X[:6]), X, X[:, 0] ** 2)
+
+
+def test_a_fit_says_whether_its_bound_levelled_off():
+    with pytest.warns(ConvergenceWarning, match="raise max_iter"):
+        short = DeepGPRegressor(inducing=10, max_iter=3).fit(*step(40))
+    long = DeepGPRegressor(inducing=10, max_iter=60).fit(*step(40))
+    assert (short.converged_, short.status_) == (False, "iteration-limit")
+    assert (long.converged_, long.status_) == (True, "optimal")
 
 
 def test_a_layers_marginals_and_divergence(rng):

@@ -1,7 +1,7 @@
 """What the regressor and the classifier share once fitted: the latent function's posterior."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,9 @@ class FittedProcess(ShardedEstimator):
     likelihood_: Any
     mean_: Any
     inducing_points_: Any
+    inference_: str
+    history_: dict[str, Array]
+    n_iter_: int
     jitter_: float
     log_marginal_likelihood_: float
 
@@ -71,6 +74,26 @@ class FittedProcess(ShardedEstimator):
 
     def _rows(self, X: object) -> Data:
         return self._check_rows(X, keep_float32=True)
+
+    def _fit_separately(self, X: Data, columns: Iterable[Array], **options: Any) -> None:
+        self._gather([self._twin().fit(X, column, **options) for column in columns])
+
+    def _twin(self) -> Self:
+        return type(self)(**self.get_params(deep=False))
+
+    def _gather(self, models: list[Self]) -> None:
+        self.estimators_ = models
+        self.kernel_ = [model.kernel_ for model in models]
+        self.likelihood_ = [model.likelihood_ for model in models]
+        self.mean_ = np.array([model.mean_ for model in models])
+        self.log_marginal_likelihood_ = sum(model.log_marginal_likelihood_ for model in models)
+        self.jitter_ = max(model.jitter_ for model in models)
+        self.n_iter_ = max(model.n_iter_ for model in models)
+        if hasattr(models[0], "inducing_points_"):
+            self.inducing_points_ = [model.inducing_points_ for model in models]
+        worst = min(models, key=lambda model: model.converged_)
+        self.inference_, self.history_ = worst.inference_, worst.history_
+        self.status_, self.converged_ = worst.status_, worst.converged_
 
     def _each(self, function: Callable[[Self], Any]) -> Any:
         """A function of one process, stacked along a last axis if there are several."""

@@ -2,13 +2,13 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from elefant.core import Named, Status, checks, registry
+from elefant.core import Kernel, Named, Status, checks, registry
 from elefant.core.checks import Array
 from elefant.core.component import name_of, resolve
 from elefant.core.data import Data
@@ -80,7 +80,8 @@ class GaussianProcess(FittedProcess):
         """As in ``Search``."""
 
     def _training_rows(self, X: object, ranks: Ranks = ALONE) -> Data:
-        return self._begin_shard(X, ranks, resolve_kernel(self.kernel).takes)
+        kernel = self.kernel if isinstance(self.kernel, Kernel) else resolve_kernel(self.kernel)
+        return self._begin_shard(X, ranks, kernel.takes)
 
     def _require_one_process(self) -> None:
         if self.comm is not None:
@@ -232,11 +233,8 @@ class GaussianProcess(FittedProcess):
         if not np.isfinite(found.log_marginal_likelihood):
             raise not_finite(problem.kernel)
         self.posterior_ = found.posterior()
-        self.kernel_, self.likelihood_, self.mean_ = (
-            problem.kernel,
-            problem.whole_likelihood(),
-            problem.mean,
-        )
+        self.kernel_, self.mean_ = problem.kernel, problem.mean
+        self.likelihood_ = problem.whole_likelihood()
         self.inference_ = name_of(inference)
         self.log_marginal_likelihood_ = found.log_marginal_likelihood
         self.jitter_ = found.jitter
@@ -253,26 +251,6 @@ class GaussianProcess(FittedProcess):
         else:
             steps = len(summit.history)
             self._record_stop(summit.status, steps, "raise max_iter", converged=summit.converged)
-
-    def _fit_separately(self, X: Data, columns: Iterable[Array], **options: Any) -> None:
-        self._gather([self._twin().fit(X, column, **options) for column in columns])
-
-    def _twin(self) -> Self:
-        return type(self)(**self.get_params(deep=False))
-
-    def _gather(self, models: list[Self]) -> None:
-        self.estimators_ = models
-        self.kernel_ = [model.kernel_ for model in models]
-        self.likelihood_ = [model.likelihood_ for model in models]
-        self.mean_ = np.array([model.mean_ for model in models])
-        self.log_marginal_likelihood_ = sum(model.log_marginal_likelihood_ for model in models)
-        self.jitter_ = max(model.jitter_ for model in models)
-        self.n_iter_ = max(model.n_iter_ for model in models)
-        if hasattr(models[0], "inducing_points_"):
-            self.inducing_points_ = [model.inducing_points_ for model in models]
-        worst = min(models, key=lambda model: model.converged_)
-        self.inference_, self.history_ = worst.inference_, worst.history_
-        self.status_, self.converged_ = worst.status_, worst.converged_
 
 
 def mean_of(values: Array, ranks: Ranks) -> float:

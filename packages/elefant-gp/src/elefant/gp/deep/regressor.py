@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from elefant.core import Named, checks
+from elefant.core import Named, Status, checks
 from elefant.core.checks import Array
 from elefant.core.data import as_dense
 from elefant.core.estimator import Estimator, RegressorMixin, random_generator
@@ -26,6 +26,9 @@ from elefant.kernels.spread import measure_spread
 
 # The last layer is finally fitted to at least this many paths, repeating rows if need be.
 FINAL_PATHS = 4000
+# The bound has levelled off if the last quarter of the steps is on average less than this above
+# the quarter before, in nats a row.
+LEVEL_GAIN = 0.25
 # Paths in one block of predictions.
 BLOCK_PATHS = 2048
 
@@ -91,6 +94,12 @@ class DeepGPRegressor(RegressorMixin, Estimator):
                 report(1, bound=bound)
             self._finish([learner.layer for learner in learners], last.problem, random)
         self.n_iter_, self.history_ = steps, {"log marginal likelihood": np.array(history)}
+        quarter = steps // 4
+        gain = sum(history[steps - quarter :]) - sum(history[steps - 2 * quarter : steps - quarter])
+        level = gain < LEVEL_GAIN * quarter * len(rows)
+        self._record_stop(
+            Status.OPTIMAL if level else Status.ITERATION_LIMIT, steps, "raise max_iter"
+        )
         return self
 
     def predict(self, X: object, return_std: bool = False) -> Any:

@@ -107,6 +107,15 @@ class NewtonOrLBFGS(Iterative, ABC):
         return bool(checks.choice("solver", self.solver, ["newton", "lbfgs"]) == "newton")
 
 
+@dataclass(eq=False, repr=False)
+class QuasiNewton(Iterative, ABC):
+    """A method that always runs L-BFGS."""
+
+    line_search: str = "more-thuente"
+    tol: float = 1e-7
+    max_iter: int = 2000
+
+
 def run_lbfgs(
     evaluate: Callable[[Array], tuple[float, Array]], start: Array, line_search: str, limits: Limits
 ) -> Result:

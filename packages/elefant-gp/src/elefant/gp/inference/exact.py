@@ -36,8 +36,8 @@ class Exact(Inference):
     def prior(self, problem: Problem) -> Prior:
         likelihood: Any = problem.likelihood
         if problem.final or not np.all(likelihood.noise):
-            return DensePrior(problem, problem.kernel.bind(problem.X), once=True)
-        return full_prior(problem, once=True)
+            return DensePrior(problem, problem.kernel.bind(problem.X), in_place=True)
+        return full_prior(problem, in_place=True)
 
 
 def conjugate(prior: Prior) -> Approximation:

@@ -11,7 +11,7 @@ import numpy as np
 from elefant.core import Status
 from elefant.core.checks import Array
 from elefant.gp import blas, triangles
-from elefant.gp.inference.base import Iterative, Limits, run_lbfgs
+from elefant.gp.inference.base import Limits, QuasiNewton, run_lbfgs
 from elefant.gp.inference.kl_covariance import bound_at
 from elefant.gp.inference.mode import starting_sites
 from elefant.gp.priors.base import Sites
@@ -41,15 +41,8 @@ class Frame(NamedTuple):
         return cls(blas.product(root.T, blas.product(root[:, len(root) :], shift)), root)
 
 
-class KLCholesky(Iterative):
+class KLCholesky(QuasiNewton):
     """Variational inference with a full covariance, by L-BFGS on n(n + 3)/2 numbers."""
-
-    def __init__(
-        self, line_search: str = "more-thuente", tol: float = 1e-7, max_iter: int = 2000
-    ) -> None:
-        self.line_search = line_search
-        self.tol = tol
-        self.max_iter = max_iter
 
     def square_arrays(self, problem: Problem) -> int:
         return 23

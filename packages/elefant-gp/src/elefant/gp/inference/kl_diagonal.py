@@ -4,13 +4,14 @@ The bound is Σ eᵢ - ½(gᵀK⁻¹g + Σ vᵢ(K⁻¹)ᵢᵢ - Σ log vᵢ + lo
 nearly repeat it depends on the jitter, and is far below the other methods' bounds.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from elefant.core.checks import Array
 from elefant.gp import blas, triangles
-from elefant.gp.inference.base import Iterative, run_lbfgs
+from elefant.gp.inference.base import QuasiNewton, run_lbfgs
 from elefant.gp.inference.kl_cholesky import Frame
 from elefant.gp.inference.mode import starting_sites
 from elefant.gp.posteriors.diagonal import DiagonalPosterior
@@ -24,15 +25,11 @@ LEAST_PIVOT = 1e-7
 JITTER = 1e-6
 
 
-class KLDiagonal(Iterative):
+@dataclass(eq=False, repr=False)
+class KLDiagonal(QuasiNewton):
     """Variational inference with a diagonal covariance, by L-BFGS on 2n numbers."""
 
-    def __init__(
-        self, line_search: str = "more-thuente", tol: float = 1e-7, max_iter: int = 5000
-    ) -> None:
-        self.line_search = line_search
-        self.tol = tol
-        self.max_iter = max_iter
+    max_iter: int = 5000
 
     def square_arrays(self, problem: Problem) -> int:
         return 6
@@ -42,7 +39,7 @@ class KLDiagonal(Iterative):
 
     def infer(self, problem: Problem, start: Any = None) -> Approximation:
         sites = start or starting_sites(full_prior(problem))
-        prior = DensePrior(problem, problem.kernel.bind(problem.X), once=True)
+        prior = DensePrior(problem, problem.kernel.bind(problem.X), in_place=True)
         factor = triangles.clear_above(_factorise(prior))
         frame, count = Frame.of(np.ascontiguousarray(factor.T), sites), len(problem)
         constant = triangles.log_determinant(factor) - count
@@ -79,11 +76,9 @@ class KLDiagonal(Iterative):
             diagonal = DiagonalPosterior(problem, weights, variances, prior.jitter)
             return diagonal.holding(inverse, inverted=True)
 
-        state, history = (
-            Sites.touching(offsets, by_mean, -2 * by_variance),
-            result.details["history"],
-        )
-        details = (result.status, result.iterations, prior.jitter, state, -history[1:])
+        state = Sites.touching(offsets, by_mean, -2 * by_variance)
+        history = -result.details["history"][1:]
+        details = (result.status, result.iterations, prior.jitter, state, history)
         return Approximation(-result.objective, gradients, posterior, *details)
 
 

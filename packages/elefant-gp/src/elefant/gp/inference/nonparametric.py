@@ -18,7 +18,7 @@ from elefant.gp.inference.belief import Belief, Pull
 from elefant.gp.inference.mixture import Mixture
 from elefant.gp.inference.natural_ascent import Climb, climb, negligible_gain
 from elefant.gp.inference.seeds import larger_mixtures
-from elefant.gp.inference.sparse import Variational, quickest_dense
+from elefant.gp.inference.sparse import Sparse, Variational
 from elefant.gp.inference.stochastic import Stochastic, Stream, basis_of
 from elefant.gp.likelihoods.base import Likelihood
 from elefant.gp.priors.features import weighted_square
@@ -31,13 +31,11 @@ from elefant.gp.triangles import NotPositiveDefiniteError
 TRIAL_STEPS = 8
 
 
-class Nonparametric(Iterative):
+class Nonparametric(Sparse, Iterative):
     """A mixture of ``n_components`` Gaussians, for posteriors with several modes.
 
     ``tol`` is the gain, in nats a row, below which no further step is taken.
     """
-
-    sparse = True
 
     def __init__(self, n_components: int = 2, tol: float = 1e-6, max_iter: int = 1000) -> None:
         self.n_components = n_components
@@ -46,9 +44,6 @@ class Nonparametric(Iterative):
 
     def suits(self, likelihood: Likelihood) -> bool:
         return True
-
-    def pilot(self, likelihood: Likelihood) -> Inference:
-        return quickest_dense(likelihood)
 
     def stand_in(self, problem: Problem) -> Inference:
         size = (problem.likelihood, len(problem), np.size(problem.mean))

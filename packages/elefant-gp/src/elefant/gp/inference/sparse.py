@@ -1,5 +1,6 @@
 """The dense methods on a prior through m inducing points, in O(n·m²) time."""
 
+from abc import ABC
 from typing import Any
 
 import numpy as np
@@ -15,29 +16,27 @@ from elefant.gp.priors.inducing import FITCPrior, InducingPrior
 from elefant.gp.problem import Approximation, Problem
 
 
-def quickest_dense(likelihood: Likelihood) -> Inference:
-    """The dense method that a sparse one's search starts with, on a small sample."""
-    if type(likelihood) is Gaussian:
-        return Exact()
-    return KLCovariance() if likelihood.task == "regression" else Laplace()
-
-
-class FITC(Exact):
-    """Regression with the fully independent training conditional (Snelson and Ghahramani)."""
+class Sparse(Inference, ABC):
+    """A method with inducing points, whose search starts with the quickest dense one."""
 
     sparse = True
+
+    def pilot(self, likelihood: Likelihood) -> Inference:
+        if type(likelihood) is Gaussian:
+            return Exact()
+        return KLCovariance() if likelihood.task == "regression" else Laplace()
+
+
+class FITC(Sparse, Exact):
+    """Regression with the fully independent training conditional (Snelson and Ghahramani)."""
 
     def prior(self, problem: Problem) -> Prior:
         return FITCPrior(problem)
 
-    def pilot(self, likelihood: Likelihood) -> Inference:
-        return quickest_dense(likelihood)
 
-
-class FITCLaplace(Laplace):
+class FITCLaplace(Sparse, Laplace):
     """The Laplace approximation under the FITC prior, by Newton's method."""
 
-    sparse = True
     solver = "newton"
 
     def __init__(self, tol: float = 1e-6, max_iter: int = 2000) -> None:
@@ -50,17 +49,12 @@ class FITCLaplace(Laplace):
     def prior(self, problem: Problem) -> Prior:
         return FITCPrior(problem)
 
-    def pilot(self, likelihood: Likelihood) -> Inference:
-        return quickest_dense(likelihood)
 
-
-class Variational(KLCovariance):
+class Variational(Sparse, KLCovariance):
     """The best Gaussian over the inducing values by KL(q ‖ posterior).
 
     With Gaussian noise that is Titsias's closed form; otherwise natural gradients find it.
     """
-
-    sparse = True
 
     def infer(self, problem: Problem, start: Any = None) -> Approximation:
         if type(problem.likelihood) is Gaussian:
@@ -69,9 +63,6 @@ class Variational(KLCovariance):
 
     def prior(self, problem: Problem) -> Prior:
         return InducingPrior(problem)
-
-    def pilot(self, likelihood: Likelihood) -> Inference:
-        return quickest_dense(likelihood)
 
     def _first_sites(self, prior: Prior) -> Sites:
         problem = prior.problem

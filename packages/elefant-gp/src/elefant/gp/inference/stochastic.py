@@ -9,10 +9,9 @@ import numpy as np
 from elefant.core import Component, Status, checks
 from elefant.core.checks import Array
 from elefant.core.threads import single_threaded_blas
-from elefant.gp.inference.base import Inference
 from elefant.gp.inference.belief import Belief, Pull, Review
 from elefant.gp.inference.natural_ascent import climb, negligible_gain
-from elefant.gp.inference.sparse import quickest_dense
+from elefant.gp.inference.sparse import Sparse
 from elefant.gp.likelihoods.base import Likelihood
 from elefant.gp.likelihoods.noise import Gaussian
 from elefant.gp.priors.basis import Basis
@@ -93,7 +92,7 @@ class Stream(Component):
 
 
 @dataclass(eq=False, repr=False)
-class Stochastic(Inference):
+class Stochastic(Sparse):
     """Sparse variational inference that sees a minibatch at a time, for any likelihood.
 
     A fit ends with natural-gradient steps on all the rows, which remove the minibatches' noise.
@@ -108,8 +107,6 @@ class Stochastic(Inference):
         The most steps on all the rows.
     """
 
-    sparse = True
-
     batch_size: int = 1024
     learning_rate: float = 0.1
     epochs: float = 0.5
@@ -117,9 +114,6 @@ class Stochastic(Inference):
 
     def suits(self, likelihood: Likelihood) -> bool:
         return True
-
-    def pilot(self, likelihood: Likelihood) -> Inference:
-        return quickest_dense(likelihood)
 
     def batch_rows(self, problem: Problem) -> int:
         """The size of a minibatch."""

@@ -46,7 +46,7 @@ def evidence(problem: Problem) -> Evidence:
 def _dense(problem: Problem, noise: float) -> Evidence:
     """With C = K + noise·I and α = C⁻¹y, the derivative by C is ½(ααᵀ - D·C⁻¹)."""
     y, bound = problem.y, problem.kernel.bind(problem.X)
-    prior = DensePrior(problem, bound, once=True)
+    prior = DensePrior(problem, bound, in_place=True)
     factor = prior.factorise(np.full(len(y), noise))
     normaliser = y.shape[1] * triangles.log_determinant(factor) + y.size * np.log(2 * np.pi)
     weights = triangles.apply_inverse(triangles.invert(factor), y)

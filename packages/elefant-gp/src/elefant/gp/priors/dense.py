@@ -20,12 +20,12 @@ LEAST_PRECISION = 1e-30
 
 
 class DensePrior(Prior):
-    """With ``once``, K is factorised in place instead of being kept."""
+    """With ``in_place``, K is overwritten by its factor instead of being kept."""
 
-    def __init__(self, problem: Problem, bound: BoundKernel, *, once: bool = False) -> None:
+    def __init__(self, problem: Problem, bound: BoundKernel, *, in_place: bool = False) -> None:
         self.problem = problem
         self.bound = bound
-        self.once = once
+        self.in_place = in_place
         self.diagonal = bound.diag()
         self.scale = float(self.diagonal.mean()) or 1.0
         self.jitter = problem.jitter or 0.0
@@ -49,7 +49,7 @@ class DensePrior(Prior):
         """The factor of K + diag(noise). The jitter rises if it has to."""
 
         def attempt(jitter: float) -> Array:
-            fresh = triangles.kernel_triangle(self.bound) if self.once else None
+            fresh = triangles.kernel_triangle(self.bound) if self.in_place else None
             matrix = triangles.copy(self.matrix) if fresh is None else fresh
             triangles.add_to_diagonal(matrix, noise + jitter)
             return triangles.factorise(matrix, least_pivot * self.scale)
@@ -85,7 +85,7 @@ class DenseConditioned(Conditioned):
         apply = blas.multiply if self._inverted else blas.solve
         weights = np.multiply(shift, noise, order="C")
         apply(self._triangle, apply(self._triangle, weights), transposed=True)
-        offsets = (shift - weights) * noise if self.prior.once else self.prior.multiply(weights)
+        offsets = (shift - weights) * noise if self.prior.in_place else self.prior.multiply(weights)
         return Solution(weights, offsets)
 
     @once

@@ -43,11 +43,11 @@ class LowRankPrior(FeaturePrior):
         return LowRankPosterior(self.problem, weights, precision, self.tol)
 
 
-def full_prior(problem: Problem, *, once: bool = False) -> Prior:
-    """The quickest prior that gives the full process's answers. ``once`` is as in DensePrior."""
+def full_prior(problem: Problem, *, in_place: bool = False) -> Prior:
+    """The quickest prior that gives the full process's answers; see also ``DensePrior``."""
     bound = problem.kernel.bind(problem.X)
     if len(bound) < FEWEST_ROWS and problem.likelihood.log_concave:
-        return DensePrior(problem, bound, once=once)
+        return DensePrior(problem, bound, in_place=in_place)
     at_target = problem.likelihood.safe_curvature(problem.y, problem.y * 1.0)
     strength = bound.diag().max() * (at_target.max() if problem.likelihood.task != "binary" else 1)
     tol = min(RELATIVE_ERROR, ERROR_TIMES_PRECISION / max(strength, 1.0))
@@ -58,7 +58,7 @@ def full_prior(problem: Problem, *, once: bool = False) -> Prior:
         prior = LowRankPrior(problem, bound, tol, min(int(RANK_SHARE * len(bound)), MOST_RANK))
         if prior.complete:
             return prior
-    return DensePrior(problem, bound, once=once)
+    return DensePrior(problem, bound, in_place=in_place)
 
 
 def looks_low_rank(bound: BoundKernel, tol: float = RELATIVE_ERROR) -> bool:
