@@ -141,6 +141,12 @@ void group_pairs(const Found *pairs, int64_t *ends, double *distances, int64_t *
 void sort_groups(const int64_t *starts, int64_t begin, int64_t end, double *distances,
                  int64_t *indices);
 
+void measure_from(Space *space, int64_t source, const int32_t *targets, int64_t count, double *out,
+                  void *scratch);
+/* Offers points in this order while their `lower` bounds allow, and returns how many. */
+int64_t offer_in_order(Space *space, int64_t query, const int32_t *order, const double *lower,
+                       int64_t count, Found *found, void *scratch);
+
 void scan_pairs(Space *space, const int64_t *queries, int64_t count, int64_t begin, int64_t end,
                 Found *found, void *scratch);
 void pack_sources(const Space *space, const Scan *scan, const int64_t *queries, int64_t count);

@@ -136,7 +136,7 @@ def test_the_index_takes_at_most_twice_the_data(rng, features, dtype):
     assert X.nbytes < CoverTree(X).nbytes <= 2 * X.nbytes
 
 
-def test_a_failure_while_a_tree_is_finished_leaves_it_whole():
+def test_a_failure_while_a_tree_is_refined_leaves_it_whole():
     broken = []
     tree = CoverTree(range(2000), lambda a, b: 1 / 0 if broken else abs(a - b))
     broken.append(True)

@@ -81,6 +81,7 @@ def large_paths_for_small_data(monkeypatch):
     monkeypatch.setattr("elefant.covertree.building.ONE_LEAF", 40)
     monkeypatch.setattr("elefant.covertree.building.NARROW_LEAVES", (32, 96))
     monkeypatch.setattr("elefant.covertree.spaces.PARALLEL_WORK", 1e4)
+    monkeypatch.setattr("elefant.covertree.pivots.MOST_QUERIES", 350)
 
 
 def assert_exact(tree, queries, matrix, k):
@@ -259,15 +260,16 @@ def test_shifted_and_scaled_data(instruction_set, rng, shift, scale):
 
 def test_equidistant_points_take_few_calls():
     calls = []
-    tree = CoverTree(range(1500), lambda a, b: calls.append(a) or float(a != b))
+    tree = CoverTree(range(1500), lambda a, b: calls.append(a) or float(a != b)).refine()
     assert len(calls) < 50 * 1500
     assert tree.query([700], 3)[1].tolist() == [[700, 0, 1]]
 
 
-def test_a_python_metric_needs_half_the_calls_of_a_ball_tree(rng):
+@pytest.mark.parametrize(("features", "queries"), [(3, 400), (3, 300), (2, 50)])
+def test_a_python_metric_needs_half_the_calls_of_a_ball_tree(rng, features, queries):
     from sklearn.neighbors import BallTree
 
-    X, Q = rng.random((3000, 3)), rng.random((300, 3))
+    X, Q = rng.random((3000, features)), rng.random((queries, features))
     counts = []
     for make in (CoverTree, BallTree):
         calls = []
@@ -277,9 +279,9 @@ def test_a_python_metric_needs_half_the_calls_of_a_ball_tree(rng):
 
 
 def test_only_data_that_can_be_pruned_get_a_tree(rng):
-    flat = rng.random((5000, 2)) @ rng.normal(size=(2, 40))
+    flat = rng.random((7000, 2)) @ rng.normal(size=(2, 40))
     assert CoverTree(flat)._indexes[0].tree is not None
-    assert CoverTree(rng.random((5000, 40)))._indexes[0].tree is None
+    assert CoverTree(rng.random((7000, 40)))._indexes[0].tree is None
 
 
 @pytest.mark.parametrize("features", [3, 20, 70])
@@ -337,13 +339,24 @@ def test_a_python_metric_builds_only_what_its_queries_repay(rng):
     def make():
         return CoverTree(X, lambda a, b: calls.append(0) or taxicab(a, b))
 
-    assert counted(lambda: make().query(Q[:10])) < 0.7 * counted(lambda: make().refine())
+    assert counted(lambda: make().query(Q[:10])) < 0.5 * counted(lambda: make().refine())
     tree, matrix = make(), cityblock(Q, X)
-    coarse = counted(lambda: tree.query(Q[:10]))
+    first = counted(lambda: tree.query(Q[:10]))
     assert_array_equal([tree.query([q])[1].item() for q in Q], matrix.argmin(axis=1))
-    assert counted(lambda: tree.query(Q[:10])) < coarse / 2
+    assert counted(lambda: tree.query(Q[:10])) < first / 2
     assert_invariants(tree, cityblock)
     assert_exact(make(), Q[:3], matrix[:3], 4)
+
+
+@pytest.mark.parametrize("metric", [taxicab, bounded_taxicab])
+@pytest.mark.parametrize(("values", "k"), [(1, 3), (4, 1), (1000, 5), (1000, 400)])
+def test_pivots_equal_brute_force(rng, metric, values, k):
+    X, Q = (rng.integers(values, size=(n, 3)) for n in (300, 20))
+    tree, matrix = CoverTree(X, metric), cityblock(Q, X)
+    assert_array_equal(tree.query(Q, k)[1][:, :300], matrix.argsort(axis=1, kind="stable")[:, :k])
+    within = [set(row) for row in tree.query_radius(Q, values // 3)[1]]
+    assert within == [set(np.flatnonzero(row <= values // 3)) for row in matrix]
+    assert tree._indexes[0].tree is None
 
 
 def test_long_lists_within_a_radius_are_sorted_with_their_ties(rng, instruction_set):

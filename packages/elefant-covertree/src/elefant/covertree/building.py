@@ -104,15 +104,6 @@ def build(space: Space, leaves: tuple[int, int] | None = None) -> FlatTree:
     return builder.tree
 
 
-def refined(space: Space, coarse: FlatTree) -> FlatTree:
-    """A copy of a tree without columns, whose large leaves are divided too."""
-    tree = FlatTree(coarse.struct.points, coarse.room)
-    tree.struct.nodes = coarse.struct.nodes
-    tree.hold(**{name: array.copy() for name, array in coarse.arrays.items()})
-    _Builder(space, tree).grow(WIDE_LEAVES)
-    return tree
-
-
 class _Builder:
     def __init__(self, space: Space, tree: FlatTree) -> None:
         self.space = space

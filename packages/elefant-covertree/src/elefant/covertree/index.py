@@ -1,17 +1,17 @@
 """A fixed set of points, searched by its tree or by a scan, whichever will be quicker."""
 
 import functools
-import math
 
 import numpy as np
 
 from elefant.core.checks import Array
 from elefant.core.memory import allocate
 from elefant.core.threads import parallel_map, spans
-from elefant.covertree.building import WIDE_LEAVES, FlatTree, build, is_one_leaf, refined
+from elefant.covertree.building import WIDE_LEAVES, FlatTree, build, is_one_leaf
 from elefant.covertree.collectors import Collector, Nearest
 from elefant.covertree.metrics import Metric, VectorMetric
 from elefant.covertree.native import native
+from elefant.covertree.pivots import Pivots
 from elefant.covertree.scans import has_fast_scan, scan, scan_advantage
 from elefant.covertree.spaces import Pairing, VectorSpace
 
@@ -20,16 +20,16 @@ TRIAL_QUERIES = 16
 # A tree of a sample that measures more than this share of it is not worth building in full.
 HOPELESS_SHARE = 0.25
 SMALLEST_SAMPLE = 1024
+# Up to so many narrow rows, the whole tree costs about as much as that of a sample.
+UNSAMPLED = 6000
 # In multiply-adds: the size of one call into C.
 SLICE_WORK = 3e7
 # What a query costs apart from its distances, in distances.
 OVERHEAD = 50
 # Sorting queries by leaf pays once there are this many, and as many points of 48 features.
 SORTED_FROM = 2048
-# Where distances are dear, a tree starts with leaves of at most this share of the points.
-COARSE_SHARE = 1 / 8
-# About the least distances that a point takes to divide its node in two, averaged over a tree.
-HALVING_COST = 0.75
+# Where distances are dear, so many points start with pivots in the place of a tree.
+PIVOTS_FROM = 256
 
 
 class Index:
@@ -38,10 +38,9 @@ class Index:
     Attributes
     ----------
     tree
-        None while only scans have been needed.
-    budget
-        The distances that queries may still take from a coarse tree, which is about what
-        finishing it would take. It is infinite for a finished one.
+        None while only scans or pivots have been needed.
+    pivots
+        What answers the first queries of a dear metric.
     """
 
     def __init__(self, metric: Metric, parts: list[Array], offset: int) -> None:
@@ -51,11 +50,8 @@ class Index:
         borrowed = len(parts) == 1 and type(metric).space is VectorMetric.space
         self.space = metric.space(parts[0] if borrowed else joined(parts))
         self.count = len(self.space.points)
-        self.budget, leaves = math.inf, None
-        if self.space.dear and (largest := int(COARSE_SHARE * self.count)) > WIDE_LEAVES[1]:
-            leaves = WIDE_LEAVES[0], largest
-            self.budget = HALVING_COST * self.count * math.log2(largest / WIDE_LEAVES[1])
-        self.tree: FlatTree | None = build(self.space, leaves) if self._is_promising() else None
+        self.pivots = Pivots(self.space) if self.space.dear and self.count > PIVOTS_FROM else None
+        self.tree = build(self.space) if not self.pivots and self._is_promising() else None
         if self.tree and self.space.narrow:
             self.space.points = self.space.points[:0].copy()
         elif borrowed and np.may_share_memory(self.space.points, parts[0]):
@@ -70,27 +66,35 @@ class Index:
     def nbytes(self) -> int:
         """The memory of all its arrays."""
         held = vars(self.space) | (self.tree.arrays if self.tree else {})
-        return sum(array.nbytes for array in held.values() if isinstance(array, np.ndarray))
+        rows = [row for _, row in self.pivots.table] if self.pivots else []
+        return sum(
+            array.nbytes for array in (*held.values(), *rows) if isinstance(array, np.ndarray)
+        )
 
     def refine(self) -> None:
-        """Finish a coarse tree. Searches under way keep the old one, as does a failure."""
-        if self.tree and self.budget < math.inf:
-            self.tree, self.budget = refined(self.space, self.tree), math.inf
+        """Replace pivots by a tree. Searches under way keep them, as does a failure."""
+        if self.pivots:
+            self.tree, self.pivots = build(self.space), None
 
     def search(self, sources: Array, collector: Collector, method: str) -> None:
         """Offer each source's neighbours to the collector."""
+        if method != "scan" and (pivots := self.pivots):
+            if method == "auto" and len(sources) <= pivots.queries_left:
+                pivots.search(sources, collector, self.offset)
+                return
+            self.refine()
         if method == "scan" or (method == "auto" and self.tree is None):
             self._scan(sources, None, collector)
             return
         if self.tree is None:
             self.tree = build(self.space)
-        if self.space.dear:
-            self._search_thriftily(self.tree, sources, collector)
-            return
         pairing = self.space.pair(sources)
         walk = _Walk(self.tree, pairing, collector, self.offset)
         count = len(sources)
-        if count <= TRIAL_QUERIES or not pairing.is_long(count * self.count * self._tree_share()):
+        brief = count <= TRIAL_QUERIES or not pairing.is_long(
+            count * self.count * self._tree_share()
+        )
+        if brief or self.space.dear:
             walk.run()
             return
         trial = np.arange(TRIAL_QUERIES) * (count // TRIAL_QUERIES)
@@ -103,19 +107,6 @@ class Index:
             walk.run_all(walk.by_leaf(trial), measured)
         else:
             walk.run_all(np.delete(np.arange(count), trial), measured)
-
-    def _search_thriftily(self, tree: FlatTree, sources: Array, collector: Collector) -> None:
-        """Use a coarse tree for as long as the remaining queries look cheaper than finishing it."""
-        pairing, queries = self.space.pair(sources), np.arange(len(sources))
-        done = spent = 0
-        while done < len(queries) and self.budget < math.inf:
-            if (len(queries) - done) * (spent / done if done else OVERHEAD) > self.budget:
-                self.refine()
-                break
-            measured = _Walk(tree, pairing, collector, self.offset).run(queries[done : done + 1])
-            self.budget -= measured
-            done, spent = done + 1, spent + measured
-        _Walk(self.tree or tree, pairing, collector, self.offset).run(queries[done:])
 
     def _tree_share(self) -> float:
         """About the most of a plain scan's work that the tree could take."""
@@ -134,6 +125,8 @@ class Index:
         size = max(SMALLEST_SAMPLE, self.count // 64)
         if self.count < 2 * size:
             return not isinstance(self.space, VectorSpace)
+        if self.space.narrow and self.count <= UNSAMPLED:
+            return True
         chosen = np.random.default_rng(0).choice(self.count, size + TRIAL_QUERIES, replace=False)
         sample = self.metric.space(self.space.points[chosen[:size]])
         pairing = sample.pair(self.space.points[chosen[size:]])

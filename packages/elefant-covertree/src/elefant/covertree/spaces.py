@@ -97,7 +97,7 @@ class Space(ABC):
     narrow
         Whether a tree stores the points in columns.
     dear
-        Whether a distance costs so much that a tree should grow only as far as queries repay.
+        Whether a distance costs so much that a tree should wait until queries repay it.
     """
 
     kind: str

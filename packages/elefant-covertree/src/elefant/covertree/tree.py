@@ -106,7 +106,7 @@ class CoverTree(Component):
         return self
 
     def refine(self) -> Self:
-        """Finish the tree of a Python metric now, instead of when queries have earned it."""
+        """Build the tree of a Python metric now, instead of when queries have earned it."""
         for index in self._indexes:
             index.refine()
         return self
