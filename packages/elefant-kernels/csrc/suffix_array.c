@@ -8,6 +8,8 @@
 
 enum { FALLING, RISING, VALLEY };
 enum { EMPTY = -1, AHEAD = 48 };
+/* A comparison reads about so many, which may lie across two cache lines. */
+enum { FEW_SYMBOLS = 4 };
 
 typedef struct {
     const int32_t *text;
@@ -76,9 +78,10 @@ static int32_t sort_stretches(const Sorting *sorting) {
     memset(suffixes, EMPTY, sizeof(int32_t) * sorting->length);
     point_at_buckets(sorting, true);
     for (int32_t at = 1; at < sorting->length; at++) {
-        if (sorting->kinds[at] == VALLEY) {
-            suffixes[--sorting->cursors[sorting->text[at]]] = at;
-        }
+        /* The others go to the place of END, which is the last valley. */
+        const bool valley = sorting->kinds[at] == VALLEY;
+        const int32_t place = sorting->cursors[sorting->text[at]] -= valley;
+        suffixes[place & -valley] = at;
     }
     induce(sorting);
     int32_t valleys = 0;
@@ -110,6 +113,7 @@ static int32_t name_stretches(const Sorting *sorting, const int32_t valleys) {
     for (int32_t rank = 0; rank < valleys; rank++) {
         const int32_t later = suffixes[min_int(rank + AHEAD, valleys - 1)];
         __builtin_prefetch(sorting->text + later);
+        __builtin_prefetch(sorting->text + later + FEW_SYMBOLS);
         __builtin_prefetch(sorting->kinds + later);
         __builtin_prefetch(suffixes + valleys + later / 2, 1);
         name += rank > 0 && !same_stretch(sorting, suffixes[rank - 1], suffixes[rank]);
@@ -118,9 +122,9 @@ static int32_t name_stretches(const Sorting *sorting, const int32_t valleys) {
     }
     int32_t back = sorting->length;
     for (int32_t at = sorting->length - 1; at >= valleys; at--) {
-        if (suffixes[at] != EMPTY) {
-            suffixes[--back] = suffixes[at];
-        }
+        const int32_t found = suffixes[at];
+        suffixes[back - 1] = found;
+        back -= found != EMPTY;
     }
     return name + 1;
 }
@@ -179,7 +183,9 @@ static void find_common_prefixes(const int32_t *restrict text, const int32_t len
     /* Dropping its first symbol shortens a suffix's common prefix by at most one. */
     int32_t shared = 0;
     for (int32_t at = 0; at < length; at++) {
-        __builtin_prefetch(text + by_position[min_int(at + AHEAD, length - 1)] + shared);
+        const int32_t *later = text + by_position[min_int(at + AHEAD, length - 1)] + shared;
+        __builtin_prefetch(later);
+        __builtin_prefetch(later + FEW_SYMBOLS);
         const int32_t before = by_position[at];
         while (text[at + shared] >= FIRST_SYMBOL && text[at + shared] == text[before + shared]) {
             shared++;
