@@ -124,6 +124,17 @@ def test_it_needs_a_third_of_the_passes_of_plain_cutting_planes(cancer):
     assert steady.n_passes_ <= plain.n_passes_ / 3
 
 
+def test_a_fan_of_planes_saves_most_passes_on_an_easy_problem_too(cancer):
+    steady, plain = (
+        sum(
+            bmrm.LinearClassifier("hinge", alpha, solver=solver).fit(*cancer).n_passes_
+            for alpha in (9e-4, 1e-3, 1.1e-3)
+        )
+        for solver in ("bmrm", bmrm.BMRM(stabilise=False))
+    )
+    assert steady <= 0.4 * plain
+
+
 def test_a_small_bundle_still_converges(cancer):
     model = bmrm.LinearClassifier(alpha=0.1, solver=bmrm.BMRM(max_planes=4)).fit(*cancer)
     assert model.objective_ == pytest.approx(

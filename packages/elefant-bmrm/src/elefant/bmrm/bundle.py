@@ -25,7 +25,7 @@ class Bundle:
     def __init__(self, problem: RegularisedRisk, capacity: int) -> None:
         size = len(problem.start)
         self.problem = problem
-        self.count = 0
+        self.count, self.capacity = 0, capacity
         self._slopes = allocate((capacity, size), np.float64, "the bundle", "lower max_planes")
         self._gram = allocate((capacity, capacity), np.float64, "the bundle", "lower max_planes")
         self._offsets, self._mixture, self._idle = np.zeros((3, capacity))
@@ -92,7 +92,7 @@ class Bundle:
 
     def _free_slot(self) -> int:
         idlest = int(self._idle[: max(self.count, 1)].argmax())
-        if self._idle[idlest] < LONGEST_IDLE and self.count < len(self._offsets):
+        if self._idle[idlest] < LONGEST_IDLE and self.count < self.capacity:
             self.count += 1
             return self.count - 1
         if self._mixture[idlest] == 0:

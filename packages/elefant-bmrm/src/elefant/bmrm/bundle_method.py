@@ -2,7 +2,7 @@
 
 Each subgradient is a plane below the risk. The next point minimises the highest plane plus the
 penalty, and that minimum is a lower bound. Two things steady the points. A line search keeps the
-best one, and the next plane is cut close to it. A pull towards the best point stands in for the
+best one, and the next planes are cut close to it. A pull towards the best point stands in for the
 curvature that an intercept, an L1 penalty or a weak L2 one lacks; it fades as the planes take
 over, and the lower bound never relies on it.
 """
@@ -13,7 +13,7 @@ import numpy as np
 
 from elefant.bmrm.bundle import Bundle
 from elefant.bmrm.certificate import Bounds, penalised, penalty
-from elefant.bmrm.line_search import Line
+from elefant.bmrm.line_search import Line, Probe
 from elefant.bmrm.risk import LinearProblem
 from elefant.core import Result, Solver, Status, checks
 from elefant.core.checks import Array
@@ -27,6 +27,10 @@ BUNDLE_BYTES = 512 << 20
 MOST_PLANES = 400
 # How far from the best point towards the inner problem's solution the next plane is cut.
 CUT_STEP = 0.2
+# One reading gives a whole fan of planes: at the best point, at that solution, and at these steps.
+FAN_STEPS = -0.1, 0.1, 0.3
+# That pays if planes are small beside the data, and the rows are too few to make the risk smooth.
+FAN_ROWS_FOR_EACH_WEIGHT, FAN_MOST_ROWS, FAN_LEAST_PLANES = 4, 30_000, 100
 # The first pull, as a part of that which would step straight down the first plane to the floor.
 FIRST_PULL = 0.01
 LEAST_PULL = 1e-10
@@ -125,7 +129,9 @@ class _LineSearchCutter(_Cutter):
     problem: LinearProblem
 
     def start(self) -> Array:
-        self._x = self.problem.start
+        risk, self._x = self.problem.risk, self.problem.start
+        pays = FAN_ROWS_FOR_EACH_WEIGHT * risk.size <= risk.rows.size[0] <= FAN_MOST_ROWS
+        self._fans = pays and risk.columns == 1 and self.bundle.capacity >= FAN_LEAST_PLANES
         self._best, slope = self.problem.risk.sweep(self._x)
         return self._cut(self._x, self._best.value, slope)
 
@@ -140,13 +146,22 @@ class _LineSearchCutter(_Cutter):
             # Extrapolated predictions magnify their rounding, so they are computed afresh.
             self._best = risk.evaluate(risk.predict(self._x))
         self.bounds.offer(self._x, self._best.value)
-        # A plane from far up a steep loss would say little about the bottom.
-        reach = CUT_STEP * max(1 - lowest.step, 0)
-        ceiling = lowest.value + 10 * max(abs(lowest.value), abs(self.problem.reference or 0))
-        while (cut := line.probe(lowest.step + reach)).value > ceiling and reach > 1e-12:
-            reach /= 4
-        self._cut(cut.x, cut.evaluation.value, risk.gradient(cut.evaluation.slopes))
+        cuts = self._choose_cuts(line, lowest, end)
+        slopes = risk.gradients([cut.evaluation.slopes for cut in cuts])
+        for cut, slope in zip(cuts, slopes, strict=True):
+            self._cut(cut.x, cut.evaluation.value, slope)
         return end.value
+
+    def _choose_cuts(self, line: Line, lowest: Probe, end: Probe) -> list[Probe]:
+        # A plane from far up a steep loss would say little about the bottom.
+        ceiling = lowest.value + 10 * max(abs(lowest.value), abs(self.problem.reference or 0))
+        cuts = [lowest] * (lowest.step > 0) + [end] * (end.value <= ceiling) if self._fans else []
+        for step in FAN_STEPS if self._fans else [CUT_STEP]:
+            reach = step * max(1 - lowest.step, 0)
+            while (cut := line.probe(lowest.step + reach)).value > ceiling and abs(reach) > 1e-12:
+                reach /= 4
+            cuts.append(cut)
+        return list({cut.step: cut for cut in cuts}.values())
 
 
 class _Pull:

@@ -4,6 +4,7 @@ A point x is the weights (features × columns), flattened, and then any intercep
 here is a sum over rows, and passes through ``Rows.total``.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -143,6 +144,14 @@ class LinearRisk:
         """The risk's derivative by x, from its derivatives by the predictions."""
         self.passes += 0.5
         return self.rows.accumulate(self.columns, self.examples(slopes))[0].ravel()[: self.size]
+
+    def gradients(self, slopes: Sequence[Array]) -> Array:
+        """A ``gradient`` in each row, from one reading. Several need a loss of one column."""
+        if len(slopes) == 1:
+            return self.gradient(slopes[0])[None]
+        self.passes += 0.5
+        table = np.column_stack(slopes)
+        return self.rows.accumulate(len(slopes), self.examples(table))[0][: self.size].T
 
     def sweep(self, x: Array, smoothing: Smoothing = SHARP) -> tuple[Evaluation, Array]:
         """``predict``, ``evaluate`` and ``gradient``, in one reading if the loss runs in C."""
