@@ -72,9 +72,20 @@ void scaled_rows(const Rows *rows, const int64_t *index, const double *factors, 
  * each is picked with its chance. Returns their number. */
 int64_t pick_rows(const double *bends, int64_t count, double rate, int64_t *index);
 
-/* Adds factors[i] z z' to the lower triangle of `out`, where z is sparse row index[i] and a 1. */
-void sparse_gram(const Rows *rows, const int64_t *index, const double *factors, int64_t count,
-                 double *out);
+enum { WIDEST_GRAM = 127 };
+
+/* Adds factors[i] z z' to the symmetric `out`, where z is row index[i] and a 1. Dense rows have at
+ * most WIDEST_GRAM values. */
+void add_gram(const Rows *rows, const int64_t *index, const double *factors, int64_t count,
+              double *out);
+
+/* Adds factors[i] times the squares of each sparse row i to `out`. */
+void add_column_squares(const Rows *rows, const double *factors, int64_t count, double *out);
+
+/* Copies the entries of sparse rows whose column has a place that is not negative, and returns
+ * their number. `indices` and `values` hold one more than that. */
+int64_t take_columns(const Rows *rows, int64_t count, const int32_t *places, int64_t *starts,
+                     int32_t *indices, double *values);
 
 /* The state of dual coordinate descent, whose weights have a penalty of this `curvature`. The
  * intercepts move as if they were the weights of a feature whose square is `lift`. `rests` counts

@@ -25,6 +25,7 @@ STIFF = 1e5
 FEW_ENTRIES = 30_000
 # Dual descent that needs more epochs than this has met something that it is bad at.
 HOPEFUL_EPOCHS = 2000
+FEW_RANKS = 8
 
 
 def choose_solver(risk: LinearRisk, l2: float, l1: float, tol: float) -> str:
@@ -38,7 +39,9 @@ def choose_solver(risk: LinearRisk, l2: float, l1: float, tol: float) -> str:
     narrow = risk.size <= NARROW and not rows.sparse
     if rows.ranks.size > 1:
         # Dual descent slows with the number of ranks, and the more so if their rows differ.
-        return "bmrm" if risk.has_kinks and wide else "quasi-newton"
+        if not (risk.has_kinks and wide):
+            return "quasi-newton"
+        return "dual-cd" if rows.ranks.size <= FEW_RANKS and rows.unevenness <= UNEVEN else "bmrm"
     small = rows.entries <= FEW_ENTRIES and risk.has_kinks and tol > 10 * TIGHT
     if small and stiffness(risk, l2) <= 10 * MILD and rows.unevenness <= UNEVEN:
         return "dual-cd"

@@ -46,19 +46,26 @@ def plane_bound(problem: RegularisedRisk, offset: float, slope: Array) -> float:
     return part * offset + (1 - part) * problem.floor
 
 
-def dual_bound(problem: LinearProblem, slopes: Array, x: Array) -> float:
-    """The bound from any feasible slopes, at the price of reading the data."""
+def dual_bound(problem: LinearProblem, slopes: Array, x: Array) -> tuple[float, Array]:
+    """The bound from any feasible slopes, and its plane's gradient, for a reading of the data."""
     risk = problem.risk
-    loss = risk.native_loss
-    noise = ROUNDING * risk.mean(np.abs(slopes)) if risk.intercept else 0.0
+    loss, given = risk.native_loss, slopes
     if risk.intercept:
         slopes = loss.balanced(slopes, risk.y, risk.shares, risk.rows.total)
     gradient = risk.gradient(slopes)
-    imbalance, intercepts = risk.split(gradient)[1], risk.split(x)[1]
-    if not np.abs(imbalance).max() <= noise:
-        return -math.inf
-    offset = float(imbalance @ intercepts) - risk.mean(loss.conjugate(slopes, risk.y))
-    return plane_bound(problem, offset, penalised(problem, gradient))
+    if not is_level(problem, given, gradient):
+        return -math.inf, gradient
+    offset = float(risk.split(gradient)[1] @ risk.split(x)[1])
+    offset -= risk.mean(loss.conjugate(slopes, risk.y))
+    return plane_bound(problem, offset, penalised(problem, gradient)), gradient
+
+
+def is_level(problem: LinearProblem, slopes: Array, gradient: Array) -> bool:
+    """Whether the gradient that these slopes gave is 0 along the intercepts, but for rounding."""
+    risk = problem.risk
+    return not risk.intercept or bool(
+        abs(risk.split(gradient)[1]).max() <= ROUNDING * risk.mean(np.abs(slopes))
+    )
 
 
 class Bounds:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from elefant.bmrm.certificate import penalised
+from elefant.bmrm.gram import gram, narrow_grams
 from elefant.bmrm.native import native
 from elefant.bmrm.risk import LinearProblem, LinearRisk
 from elefant.core.checks import Array
@@ -49,7 +50,7 @@ class Curvature(ABC):
         loss = risk.native_loss
         self.problem = problem
         self.bends = risk.shares * loss.curvature(slopes, risk.y, smoothing)
-        self.bend = float(risk.rows.total(self.bends.sum(keepdims=True))[0])
+        self.bend = float(risk.rows.total(self.bends.sum()))
         self._slopes, self._smoothing, self._damping = slopes, smoothing, damping
         self._wanted = min(wanted, SAMPLE_VALUES / risk.columns**2)
         self.sampled = False
@@ -64,28 +65,31 @@ class Curvature(ABC):
     def _build(self) -> None: ...
 
     def _sample(self) -> tuple[Array, Array]:
-        """Some rows, and their Hessians, weighted to stand for all."""
-        risk = self.risk
+        """Some rows, and their bends, weighted to stand for all."""
         curved = self.bends > 0
-        count = risk.rows.total(np.array([np.count_nonzero(curved)], float))[0]
+        count = self.risk.rows.total(float(np.count_nonzero(curved)))
         self.sampled = count > 1.5 * self._wanted
         self._rows_read = self._wanted if self.sampled else count
-        if self.sampled:
-            rate, index = self._wanted / self.bend, np.empty(len(curved), np.int64)
-            index = index[: native.call("pick_rows", self.bends, len(index), rate, index)]
-            shares = risk.shares[index] / np.minimum(rate * self.bends[index], 1)
-        else:
-            index = np.flatnonzero(curved)
-            shares = risk.shares[index]
+        if not self.sampled:
+            return curved.nonzero()[0], self.bends if curved.all() else self.bends[curved]
+        rate, index = self._wanted / self.bend, np.empty(len(curved), np.int64)
+        index = index[: native.call("pick_rows", self.bends, len(index), rate, index)]
+        return index, np.maximum(self.bends[index], 1 / rate)
+
+    def _hessians(self, index: Array, bends: Array) -> Array:
+        """Those of a sample's rows, with its weights."""
+        risk = self.risk
+        shares = risk.shares[index] * (bends / self.bends[index])
         hessians = risk.native_loss.hessians(self._slopes[index], risk.y[index], self._smoothing)
-        return index, hessians * shares[:, None, None]
+        return np.asarray(hessians * shares[:, None, None])
 
     def _ridge(self) -> Array:
         """The penalty's curvature, and the damping."""
         problem, risk = self.problem, self.risk
         typical = self.bend or (1 / self._smoothing if self._smoothing else 1.0)
         # The sum of the classes' intercepts is free, and would drift with less damping.
-        ridge = np.full(risk.size, typical * (DAMPING if risk.columns > 1 else DAMPING**1.5))
+        lone = 0 if risk.native_loss.is_quadratic and self.bend else DAMPING**1.5
+        ridge = np.full(risk.size, typical * (DAMPING if risk.columns > 1 else lone))
         if problem.l2:
             penalised(problem, ridge)[:] = problem.l2
         else:
@@ -113,32 +117,38 @@ class WholeCurvature(Curvature):
 
     def _build(self) -> None:
         risk = self.risk
-        index, hessians = self._sample()
         columns, side = risk.columns, risk.rows.width + risk.intercept
-        pairs = list(combinations_with_replacement(range(columns), 2))
+        index, bends = self._sample()
+        if columns == 1:
+            blocks = gram(risk.rows, index, bends)[:side, :side]
+        else:
+            blocks = self._blocks(index, self._hessians(index, bends), side)
+        self.matrix = risk.rows.total(np.ascontiguousarray(blocks).reshape(risk.size, risk.size))
+        self.matrix.ravel()[:: risk.size + 1] += self._ridge()
+        self._factor = None
+        self.cost = columns * (columns + 1) / 2 * self._gram_cost() + risk.size**3 / 120
 
-        def gram(pair: tuple[int, ...]) -> Array:
+    def _blocks(self, index: Array, hessians: Array, side: int) -> Array:
+        """The matrix by feature, class, feature and class."""
+        rows, columns = self.risk.rows, self.risk.columns
+        pairs = list(combinations_with_replacement(range(columns), 2))
+        first, second = np.transpose(pairs)
+
+        def signed_gram(pair: tuple[int, ...]) -> Array:
             factors = hessians[:, pair[0], pair[1]]
             kept = factors > 0
-            block = risk.rows.gram(index[kept], factors[kept])
+            block = gram(rows, index[kept], factors[kept])
             if (kept := factors < 0).any():
-                block -= risk.rows.gram(index[kept], -factors[kept])
+                block -= gram(rows, index[kept], -factors[kept])
             return block
 
-        if columns == 1:
-            blocks = gram((0, 0))[:side, :side]
+        if rows.sparse or side > NARROW + len(pairs):
+            grams = np.array(parallel_map(signed_gram, pairs))
         else:
-            first, second = np.transpose(pairs)
-            if risk.rows.sparse or side > NARROW + len(pairs):
-                grams = np.array(parallel_map(gram, pairs))
-            else:
-                grams = risk.rows.narrow_grams(index, hessians[:, first, second])
-            blocks = np.empty((side, columns, side, columns))
-            blocks[:, first, :, second] = blocks[:, second, :, first] = grams[:, :side, :side]
-        self.matrix = risk.rows.total(np.ascontiguousarray(blocks).reshape(risk.size, risk.size))
-        self.matrix.flat[:: risk.size + 1] += self._ridge()
-        self._factor = None
-        self.cost = len(pairs) * self._gram_cost() + risk.size**3 / 120
+            grams = narrow_grams(rows, index, hessians[:, first, second])
+        blocks = np.empty((side, columns, side, columns))
+        blocks[:, first, :, second] = blocks[:, second, :, first] = grams[:, :side, :side]
+        return blocks
 
 
 class KroneckerCurvature(Curvature):
@@ -150,11 +160,12 @@ class KroneckerCurvature(Curvature):
 
     def _build(self) -> None:
         risk, problem = self.risk, self.problem
-        index, hessians = self._sample()
+        index, bends = self._sample()
+        hessians = self._hessians(index, bends)
         side = risk.rows.width + risk.intercept
-        gram = risk.rows.total(risk.rows.gram(index, np.einsum("ikk->i", hessians)))
+        features = risk.rows.total(gram(risk.rows, index, np.einsum("ikk->i", hessians)))
         mean = risk.rows.total(hessians.sum(axis=0))
-        by_feature, self._features = np.linalg.eigh(gram[:side, :side])
+        by_feature, self._features = np.linalg.eigh(features[:side, :side])
         by_class, self._classes = np.linalg.eigh(mean / (mean.trace() or 1))
         self._spectrum = np.abs(np.outer(by_feature, by_class)) + problem.l2
         # A new one improves little on the last, so it is made to look dearer.
@@ -188,7 +199,7 @@ def _cholesky(matrix: Array) -> Array:
     """The factor, after raising the diagonal by as little as rounding demands."""
     for lift in (1e-14, 1e-11, 1e-8, 1e-5, 1e-2):
         raised = matrix.copy()
-        raised.flat[:: len(matrix) + 1] *= 1 + lift
+        raised.ravel()[:: len(matrix) + 1] *= 1 + lift
         factor, failed = lapack.dpotrf(raised.T, lower=True, clean=False, overwrite_a=True)
         if not failed:
             return np.asarray(factor)

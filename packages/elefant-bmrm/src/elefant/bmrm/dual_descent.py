@@ -36,7 +36,7 @@ LAG = 0.75
 # However far off the gap seems, it is measured after this many visits for each row.
 VISITS_BETWEEN_CHECKS = 20
 # Ranks that cannot see each other's steps swing as if the rows were this much stiffer still.
-CROWDING = 10
+CROWDING = 40
 # In multiplications: as many epochs as make up this much run without a return to Python.
 BURST_WORK = 200_000
 LONGEST_BURST = 24
@@ -101,10 +101,14 @@ class _Descent:
         stiff *= CROWDING * self._holders if self._holders > 1 else 1
         self._pull = problem.l2 * (2 * math.sqrt(stiff) - 1) if stiff > 1 else 0.0
         self.slopes = np.zeros(risk.shape) if problem.slopes is None else problem.slopes.copy()
-        weights, self._intercepts = risk.split(problem.start.copy())
+        weights, intercepts = risk.split(problem.start.copy())
         self._centre = rows.to_native(weights)
-        self._weights = self._centre * (self._pull / (problem.l2 + self._pull))
-        self._imbalance = np.zeros(risk.columns)
+        # All that the ranks add up after an epoch, which ends with that epoch's two figures.
+        self._state = np.zeros(weights.size + 2 * risk.columns + 2)
+        self._weights = self._state[: weights.size].reshape(self._centre.shape)
+        self._intercepts, self._imbalance = self._state[weights.size : -2].reshape(2, -1)
+        np.multiply(self._centre, self._pull / (problem.l2 + self._pull), out=self._weights)
+        self._intercepts[:] = intercepts
         if problem.slopes is not None:
             gradient, self._imbalance[:] = risk.split(risk.gradient(self.slopes))
             self._weights -= rows.to_native(gradient) / (problem.l2 + self._pull)
@@ -158,7 +162,7 @@ class _Descent:
         self._bounds.offer(x, risk.value(x))
         # Under a strong pull, A is a small difference of the weights and the centre.
         afresh = risk.intercept or self._pull > 100 * self._problem.l2
-        lower = dual_bound(self._problem, self.slopes, x) if afresh else self._dual_objective()
+        lower = dual_bound(self._problem, self.slopes, x)[0] if afresh else self._dual_objective()
         self._bounds.raise_lower(lower)
 
     def wake(self) -> None:
@@ -177,15 +181,15 @@ class _Descent:
 
     def _visit_all(self) -> tuple[float, float]:
         """``_visit`` on every rank, and the state that their steps add up to."""
-        state = self._weights, self._intercepts, self._imbalance
-        before = [part.copy() for part in state]
-        figures = self._visit()
-        steps = [part - old for part, old in zip(state, before, strict=True)]
-        *steps, due, estimate = self._risk.rows.ranks.totals([*steps, *figures])
-        divisors = self._holders, self._holders, 1
-        for part, old, step, divisor in zip(state, before, steps, divisors, strict=True):
-            np.add(old, step / divisor, out=part)
-        return due, estimate
+        state, rows = self._state, self._risk.rows
+        imbalance = self._imbalance.copy()
+        state[-2:] = self._visit()
+        # The weights and intercepts are averaged over the ranks that have rows.
+        self._imbalance -= imbalance
+        state[: -2 - len(imbalance)] *= (rows.count > 0) / self._holders
+        state[:] = rows.total(state)
+        self._imbalance += imbalance
+        return state[-2], state[-1]
 
     def _visit(self) -> tuple[float, float]:
         """One epoch. Returns the number of rows that were due, and their part of the gap."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from elefant.bmrm.certificate import Bounds, dual_bound, penalised, penalty, plane_bound
+from elefant.bmrm.certificate import Bounds, dual_bound, is_level, penalised, penalty, plane_bound
 from elefant.bmrm.directions import Directions, takes_one_step
 from elefant.bmrm.line_search import Line, is_no_worse, penalty_slope
 from elefant.bmrm.risk import LinearProblem, Smoothing
@@ -21,6 +21,8 @@ from elefant.core.threads import single_threaded_blas
 
 ITERATION_LIMIT = 5000
 PATIENCE = 50
+# In the first of these, only a bound that would end the fit is worth a pass.
+FEW_ITERATIONS = 6
 SAMPLE_SHARE = 0.05
 # A sample is worth solving if it has this many rows for each weight, and the data this many values.
 SAMPLE_ROWS_FOR_EACH_WEIGHT = 20
@@ -162,8 +164,9 @@ def _certify(search: _Search, bounds: Bounds) -> Status | None:
     slope = penalised(problem, search.gradient)
     bound = plane_bound(problem, here.tangent - float(slope @ penalised(problem, x)), slope)
     # That holds only for these intercepts. To free them takes a pass, so it waits for good news.
-    if not problem.unpenalised:
-        bounds.raise_lower(bound)
-    elif bounds.upper - bound <= max(bounds.allowed, 0.01 * bounds.gap) or bounds.remaining() == 1:
-        bounds.raise_lower(dual_bound(problem, here.slopes, x))
+    promised = bounds.upper - bound
+    worth = max(bounds.allowed, 0.01 * bounds.gap if bounds.iterations >= FEW_ITERATIONS else 0)
+    if not problem.unpenalised or promised <= worth or bounds.remaining() == 1:
+        level = is_level(problem, here.slopes, search.gradient)
+        bounds.raise_lower(bound if level else dual_bound(problem, here.slopes, x)[0])
     return bounds.record()

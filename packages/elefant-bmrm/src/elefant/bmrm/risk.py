@@ -109,7 +109,7 @@ class LinearRisk:
 
     def mean(self, values: Array) -> float:
         """The weighted mean of one value for each row, or of each row's sum."""
-        return float(self.rows.total(np.atleast_1d(self.shares @ values)).sum())
+        return float(self.rows.total((self.shares @ values).sum()))
 
     def constant(self) -> Array:
         """Good intercepts for weights of zero."""
@@ -158,12 +158,14 @@ class LinearRisk:
         if self.form is None:
             evaluation = self.evaluate(self.predict(x))
             return evaluation, self.gradient(evaluation.slopes)
-        self.passes += 1
         predictions, slopes = self._allocate(), self._allocate()
         examples = self.examples(slopes, predictions, smoothing)
         weights, intercepts = self.split(x)
+        if not (predicts := weights.any()):
+            predictions[...] = intercepts
+        self.passes += 1 if predicts else 0.5
         gradient, sums = self.rows.accumulate(
-            self.columns, examples, weights, intercepts, self.form.struct
+            self.columns, examples, weights if predicts else None, intercepts, self.form.struct
         )
         return Evaluation(predictions, slopes, *sums.tolist()), gradient.ravel()[: self.size]
 

@@ -5,14 +5,13 @@ nothing; for rows that are spread over several it is their sum.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from elefant.bmrm.native import native
 from elefant.core.checks import Array
-from elefant.core.component import cached
+from elefant.core.component import once
 from elefant.core.data import Data, is_sparse
 from elefant.core.memory import allocate
 from elefant.core.native import has_contiguous_rows
@@ -26,8 +25,6 @@ Total = Callable[[Array], Array]
 LEAST_SLICE = 100_000
 LARGEST_SLICE = 1 << 27
 SAMPLE_ROWS = 256
-GRAM_TILE = 1024
-TILE_VALUES = 1 << 16
 # A sparse column is shifted if its mean is this many times its spread.
 FAR = 30
 
@@ -48,7 +45,6 @@ class Rows:
         self.count, self.width = map(int, X.shape)
         self.sparse = is_sparse(X)
         self.ranks, self.total = ranks, ranks.total
-        self._cache: dict[str, Any] = {}
         self.centre = np.zeros(self.width) if centre is None else centre
         self.struct = native.ffi.new("Rows *", {"width": self.width})
         self.struct.single = X.dtype == np.float32
@@ -82,11 +78,17 @@ class Rows:
 
     def take_columns(self, index: Array) -> "Rows":
         """A copy of some columns, given in order."""
-        if self.sparse:
-            return Rows(self.X[:, index], None, self.ranks)
-        return Rows(self.X.take(index, axis=1), self.centre[index], self.ranks)
+        if not self.sparse:
+            return Rows(self.X.take(index, axis=1), self.centre[index], self.ranks)
+        places, starts = np.full(self.width, -1, np.int32), np.empty(self.count + 1, np.int64)
+        places[index] = np.arange(len(index))
+        # Memory that is not written to costs nothing.
+        indices, values = np.empty(self.entries + 1, np.int32), np.empty(self.entries + 1)
+        kept = native.call("take_columns", self.struct, self.count, places, starts, indices, values)
+        parts = values[:kept], indices[:kept], starts.astype(self.X.indptr.dtype)
+        return Rows(type(self.X)(parts, (self.count, len(index))), None, self.ranks)
 
-    @cached
+    @once
     def unevenness(self) -> float:
         """The largest column's scale over the median's. Zeros that are not stored do not count."""
         scales = self.column_scales
@@ -95,13 +97,13 @@ class Rows:
             scales = scales[stored > 0] / np.sqrt(stored[stored > 0])
         return float(scales.max() / np.median(scales)) if len(scales) else 1.0
 
-    @cached
+    @once
     def size(self) -> tuple[float, float]:
         """The numbers of rows and of stored values, over all processes."""
         count, entries = self.total(np.array([self.count, self.entries], float))
         return count, entries
 
-    @cached
+    @once
     def squared_norms(self) -> Array:
         """The squared length of each row."""
         norms = np.empty(self.count)
@@ -110,10 +112,10 @@ class Rows:
             for part in parts:
                 native.call("squared_norms", self.struct, part.start, part.stop, norms)
 
-        _share_out(self.count, self.entries, fill)
+        share_out(self.count, self.entries, fill)
         return norms
 
-    @cached
+    @once
     def column_scales(self) -> Array:
         """Roughly the root mean square of each column, and never 0."""
         if self.sparse:
@@ -126,39 +128,13 @@ class Rows:
 
     def column_squares(self, factors: Array) -> Array:
         """For each column, the sum over rows of factor times squared value."""
-        if self.sparse:
-            terms = np.repeat(factors, np.diff(self.X.indptr)) * self.X.data * self.X.data
-            return np.asarray(self.total(np.bincount(self.X.indices, terms, self.width)))
         sums = np.zeros(self.width)
-        for part in spans(self.count, max(1, (1 << 20) // self.width)):
-            sums += factors[part] @ (self.X[part] - self.centre) ** 2
+        if self.sparse:
+            native.call("add_column_squares", self.struct, factors.reshape(self.count), self.count, sums)
+        else:
+            for part in spans(self.count, max(1, (1 << 20) // self.width)):
+                sums += factors[part] @ (self.X[part] - self.centre) ** 2
         return np.asarray(self.total(sums))
-
-    def gram(self, index: Array, factors: Array) -> Array:
-        """Σᵢ factorsᵢ·zᵢzᵢᵀ for non-negative factors, where zᵢ is row ``index[i]`` and a 1."""
-        add = self._sparse_gram if self.sparse else self._dense_gram
-        work = len(index) * (self.entries / max(self.count, 1)) ** 2 / (2 if self.sparse else 50)
-        parts = _share_out(len(index), work, partial(add, index, factors))
-        return sum(parts[1:], parts[0])
-
-    def narrow_grams(self, index: Array, factors: Array) -> Array:
-        """``gram`` of dense rows for each column of ``factors``, of any sign, in one product."""
-        side = self.width + 1
-
-        def add(parts: Iterator[slice]) -> Array:
-            total = np.zeros((factors.shape[1], side * side))
-            for part in parts:
-                for span in spans(part.stop - part.start, max(TILE_VALUES // side**2, 8)):
-                    chosen = index[part][span]
-                    tile = np.empty((len(chosen), side))
-                    ones = np.ones(len(chosen))
-                    native.call("scaled_rows", self.struct, chosen, ones, len(chosen), tile)
-                    outer = np.einsum("ij,ik->ijk", tile, tile).reshape(len(chosen), -1)
-                    total += factors[part][span].T @ outer
-            return total
-
-        parts = _share_out(len(index), factors.size * side**2 / 50, add)
-        return sum(parts[1:], parts[0]).reshape(-1, side, side)
 
     def predict(self, weights: Array, intercepts: Array) -> Array:
         """The rows times ``weights`` (width × columns), plus ``intercepts``."""
@@ -218,28 +194,7 @@ class Rows:
                 native.call("sweep", *inputs, part.start, part.stop, *outputs)
             return out
 
-        return _share_out(self.count, work, run)
-
-    def _sparse_gram(self, index: Array, factors: Array, parts: Iterator[slice]) -> Array:
-        lower = np.zeros((self.width + 1,) * 2)
-        for part in parts:
-            count = part.stop - part.start
-            native.call("sparse_gram", self.struct, index[part], factors[part], count, lower)
-        whole = lower + lower.T
-        np.fill_diagonal(whole, lower.diagonal())
-        return whole
-
-    def _dense_gram(self, index: Array, factors: Array, parts: Iterator[slice]) -> Array:
-        whole = np.zeros((self.width + 1,) * 2)
-        height = max(GRAM_TILE, 2 * TILE_VALUES // len(whole))
-        room = np.empty((min(len(index), height), self.width + 1))
-        for part in parts:
-            for span in spans(part.stop - part.start, height):
-                tile = room[: span.stop - span.start]
-                chosen = (index[part][span], factors[part][span])
-                native.call("scaled_rows", self.struct, *chosen, len(tile), tile)
-                whole += tile.T @ tile
-        return whole
+        return share_out(self.count, work, run)
 
     def _hold_dense(self, X: Array) -> None:
         if not has_contiguous_rows(X):
@@ -266,7 +221,7 @@ class Rows:
         self.struct.values, self.struct.starts, self.struct.indices = pointers
 
 
-def _share_out(count: int, work: float, task: Callable[[Iterator[slice]], T]) -> list[T]:
+def share_out(count: int, work: float, task: Callable[[Iterator[slice]], T]) -> list[T]:
     """Give each thread that the work deserves its rows, in slices short enough for Ctrl-C."""
     if work < 2 * LEAST_SLICE:
         return [task(iter([slice(0, count)] * (count > 0)))]

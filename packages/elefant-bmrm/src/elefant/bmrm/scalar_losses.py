@@ -1,10 +1,10 @@
 """Losses on one prediction f for each row."""
 
 from abc import abstractmethod
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr, log_expit
+from scipy.special import log_expit
 
 from elefant.bmrm.native_loss import Form, NativeLoss, require_targets
 from elefant.core import checks
@@ -32,14 +32,17 @@ class PiecewiseLoss(NativeLoss):
         """The loss in its dual form."""
 
     def form(self, columns: int) -> Form:
-        return Form("PIECEWISE", margin=self.task != "regression", **asdict(self.pieces()))
+        return Form("PIECEWISE", margin=self.task != "regression", **vars(self.pieces()))
 
     def conjugate(self, slopes: Array, y: Array) -> Array:
         pieces = self.pieces()
-        return slopes * (y + pieces.softness / 2 * slopes) + pieces.epsilon * np.abs(slopes)
+        values = slopes * (y + pieces.softness / 2 * slopes)
+        return values + pieces.epsilon * np.abs(slopes) if pieces.epsilon else values
 
     def curvature(self, slopes: Array, y: Array, smoothing: float) -> Array:
         pieces = self.pieces()
+        if self.is_quadratic:
+            return np.full(len(slopes), 1 / (pieces.softness + smoothing))
         dual = slopes if self.task == "regression" else -y * slopes
         inside = (dual > pieces.lower) & (dual < pieces.upper)
         if pieces.epsilon:
@@ -152,7 +155,7 @@ class LogisticLoss(NativeLoss):
 
     def conjugate(self, slopes: Array, y: Array) -> Array:
         wrong = np.clip(-y * slopes, 0, 1)
-        return np.asarray(-entr(wrong) - entr(1 - wrong))
+        return np.asarray(_x_log_x(wrong) + _x_log_x(1 - wrong))
 
     def curvature(self, slopes: Array, y: Array, smoothing: float) -> Array:
         wrong = np.abs(slopes)
@@ -208,4 +211,9 @@ class PoissonLoss(NativeLoss):
 
 
 def _exp_conjugate(slopes: Array) -> Array:
-    return np.asarray(-entr(slopes) - slopes)
+    return np.asarray(_x_log_x(slopes) - slopes)
+
+
+def _x_log_x(x: Array) -> Array:
+    """For x ≥ 0. NumPy's logarithm is several times as fast as SciPy's ``entr``."""
+    return np.asarray(x * np.log(np.maximum(x, 1e-300)))

@@ -9,20 +9,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from elefant.bmrm.certificate import Bounds, dual_bound
+from elefant.bmrm.certificate import Bounds, dual_bound, penalty
 from elefant.bmrm.risk import LinearProblem
 from elefant.core import Result, Status
 from elefant.core.checks import Array
 
-LEAST_FEATURES = 100
+LEAST_FEATURES = 150
 # A narrow problem is solved to this part of the whole one's gap.
-PRECISION = 0.1
+PRECISION = 0.01
 MOST_IDLE_ROUNDS = 3
 
 
 def is_wide(problem: LinearProblem) -> bool:
     """Whether narrow problems are likely to be quicker."""
-    return problem.l1 > 0 and problem.risk.rows.width > 4 * LEAST_FEATURES
+    return problem.l1 > 0 and problem.risk.rows.width > 3 * LEAST_FEATURES
 
 
 def solve_in_parts(
@@ -51,9 +51,9 @@ def solve_in_parts(
         x, slopes, gap = np.zeros(risk.size), result.y, bounds.gap
         assert slopes is not None
         x.reshape(-1, risk.columns)[table] = result.x.reshape(-1, risk.columns)
-        bounds.offer(x, narrow.risk.value(result.x))
-        bounds.raise_lower(dual_bound(problem, slopes, x))
-        gradient = risk.gradient(slopes)
+        bounds.offer(x, result.objective - penalty(narrow, result.x))
+        lower, gradient = dual_bound(problem, slopes, x)
+        bounds.raise_lower(lower)
         status = bounds.record(result.iterations)
         if bounds.gap > 0.9 * gap:
             size = 2 * len(features)
