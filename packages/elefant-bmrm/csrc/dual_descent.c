@@ -11,7 +11,7 @@
 #include "rows.h"
 
 /* A row that has not moved for n visits is due every 2^n epochs. */
-enum { LONGEST_REST = 5, ROWS_AHEAD = 4, SHORT_ROW = 32, LONG_ROW = 128 };
+enum { LONGEST_REST = 5, ROWS_AHEAD = 4, SHORT_ROW = 32, ROW_STEP = 64, LONG_ROW = 1024 };
 
 /* SplitMix64 */
 INLINE uint64_t scramble(uint64_t bits) {
@@ -128,11 +128,11 @@ INLINE void prefetch_rows(const Rows *rows, const bool single, const Examples *e
     __builtin_prefetch(descent->norms + far);
     const int64_t begin = rows->starts ? rows->starts[near] : near * rows->stride;
     const int64_t length = rows->starts ? rows->starts[near + 1] - begin : rows->width;
-    /* Two fixed lengths, as a loop that followed each row's own would be mispredicted. */
+    /* Few lengths, as a loop that followed each row's own would be mispredicted. */
     if (length <= SHORT_ROW) {
         prefetch_row(rows, size, begin, SHORT_ROW);
     } else {
-        prefetch_row(rows, size, begin, LONG_ROW);
+        prefetch_row(rows, size, begin, min_int((length + ROW_STEP - 1) / ROW_STEP * ROW_STEP, LONG_ROW));
     }
     if (rows->starts) {
         __builtin_prefetch(rows->starts + far);

@@ -89,7 +89,7 @@ INLINE void add_block_products(const double *tile, const int64_t height, const i
     }
 }
 
-/* BLAS is several times slower on so few columns. */
+/* BLAS takes up to twice as long on so few columns. */
 static void add_dense_gram(const Rows *rows, const int64_t *index, const double *factors,
                            const int64_t count, double *out) {
     _Alignas(VECTOR_BYTES) double tile[TILE_VALUES];

@@ -1,8 +1,14 @@
 /* Predictions, loss and gradient in one reading of the data. */
 #include "rows.h"
+#include "support.h"
 
 /* Dense blocks stay in L1 between the stages, unless their rows are long. */
-enum { DENSE_BLOCK = 16, SPARSE_BLOCK = 128 };
+enum { LEAST_BLOCK = 16, MOST_BLOCK = 128, BLOCK_VALUES = 1536 };
+
+INLINE int64_t block_of(const Rows *rows) {
+    const int64_t fitting = BLOCK_VALUES / (LEAST_BLOCK * rows->width + 1) * LEAST_BLOCK;
+    return rows->starts ? MOST_BLOCK : min_int(max_int(fitting, LEAST_BLOCK), MOST_BLOCK);
+}
 
 INLINE void predict_block(const Rows *rows, const bool single, const int64_t columns,
                           const double *weights, const double *intercepts, int64_t row,
@@ -34,9 +40,9 @@ INLINE void add_block(const Rows *rows, const bool single, const int64_t columns
         }
         return;
     }
-    const int64_t size = single ? sizeof(float) : sizeof(double);
+    const int64_t size = single ? sizeof(float) : sizeof(double), block = end - row;
     for (; row + MOST_HEIGHT <= end; row += MOST_HEIGHT) {
-        const int64_t ahead = row + DENSE_BLOCK;
+        const int64_t ahead = row + block;
         for (int64_t next = ahead; next < min_int(ahead + MOST_HEIGHT, last); next++) {
             const int64_t at = next * rows->stride;
             prefetch_bytes(rows->values, at * size, (at + min_int(rows->width, 256)) * size);
@@ -51,6 +57,10 @@ INLINE void add_block(const Rows *rows, const bool single, const int64_t columns
 
 static void add_imbalance(const Examples *examples, const int64_t columns, const int64_t begin,
                           const int64_t end, double *imbalance) {
+    if (columns == 1) {
+        *imbalance += dot(examples->shares + begin, examples->slopes + begin, end - begin);
+        return;
+    }
     for (int64_t k = 0; k < columns; k++) {
         double sum = 0;
         for (int64_t row = begin; row < end; row++) {
@@ -66,7 +76,7 @@ void sweep(const Rows *given, const int64_t columns, const double *weights,
            double *imbalance) {
     /* A private copy, so that the compiler knows that no store changes it. */
     const Rows rows = *given;
-    const int64_t block = rows.starts ? SPARSE_BLOCK : DENSE_BLOCK;
+    const int64_t block = block_of(&rows);
     double *predictions = examples->predictions;
     for (int64_t row = begin; row < end; row += block) {
         const int64_t stop = min_int(row + block, end);
