@@ -132,7 +132,8 @@ INLINE void prefetch_rows(const Rows *rows, const bool single, const Examples *e
     if (length <= SHORT_ROW) {
         prefetch_row(rows, size, begin, SHORT_ROW);
     } else {
-        prefetch_row(rows, size, begin, min_int((length + ROW_STEP - 1) / ROW_STEP * ROW_STEP, LONG_ROW));
+        prefetch_row(rows, size, begin,
+                     min_int((length + ROW_STEP - 1) / ROW_STEP * ROW_STEP, LONG_ROW));
     }
     if (rows->starts) {
         __builtin_prefetch(rows->starts + far);

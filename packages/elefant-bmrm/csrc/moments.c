@@ -145,7 +145,8 @@ void add_gram(const Rows *given, const int64_t *index, const double *factors, co
     const int64_t side = rows.width + 1;
     for (int64_t top = 0; top < side; top += BLOCK) {
         for (int64_t column = 0; column < top + BLOCK; column++) {
-            for (int64_t line = max_int(top, column + 1); line < min_int(top + BLOCK, side); line++) {
+            for (int64_t line = max_int(top, column + 1); line < min_int(top + BLOCK, side);
+                 line++) {
                 out[column * side + line] = out[line * side + column];
             }
         }

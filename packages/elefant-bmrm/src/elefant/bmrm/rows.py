@@ -130,7 +130,9 @@ class Rows:
         """For each column, the sum over rows of factor times squared value."""
         sums = np.zeros(self.width)
         if self.sparse:
-            native.call("add_column_squares", self.struct, factors.reshape(self.count), self.count, sums)
+            native.call(
+                "add_column_squares", self.struct, factors.reshape(self.count), self.count, sums
+            )
         else:
             for part in spans(self.count, max(1, (1 << 20) // self.width)):
                 sums += factors[part] @ (self.X[part] - self.centre) ** 2
