@@ -1,11 +1,11 @@
 /* Splits text into lines of words, and numbers the distinct words. */
 #include "native.h"
 
-INLINE bool is_blank(const uint8_t byte) {
+INLINE int is_blank(const uint8_t byte) {
     return (byte == ' ') | ((uint8_t)(byte - '\t') <= '\r' - '\t');
 }
 
-INLINE bool ends_line(const uint8_t byte) {
+INLINE int ends_line(const uint8_t byte) {
     return (byte == '\n') | (byte == '\r');
 }
 
