@@ -45,7 +45,8 @@ def _check_values(kernel: Kernel, data: Data, rng: np.random.Generator) -> None:
     _close(cross, gram[:4, 4:], "gram of two sets must agree with gram of one")
     _close(kernel.block(data[:4], data[4:]), cross, "block must agree with gram")
     _close(kernel.diag(data), gram.diagonal(), "diag must agree with gram")
-    _close([kernel.value(data[i], data[5]) for i in range(4)], cross[:, 1], "value must agree")
+    *firsts, other = (data[[i]] if is_sparse(data) else data[i] for i in (0, 1, 2, 3, 5))
+    _close([kernel.value(first, other) for first in firsts], cross[:, 1], "value must agree")
     for shape in [(cross.shape[1],), (cross.shape[1], 3)]:
         alpha = rng.uniform(-0.5, 1, shape)
         _close(kernel.expand(data[:4], data[4:], alpha), cross @ alpha, "expand must agree")
