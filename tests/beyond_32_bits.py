@@ -1,8 +1,9 @@
-"""Checks results that depend on elements past the 2³¹-th of an array. It needs 12 GB of memory."""
+"""Checks results that depend on elements past the 2³¹-th of an array. It needs 20 GB of memory."""
 
 import numpy as np
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
+from elefant.beliefprop import HMM, FactorGraph, JunctionTree
 from elefant.bmrm import LinearRegressor
 from elefant.covertree import CoverTree
 from elefant.gp import blas, triangles
@@ -58,6 +59,25 @@ def a_gaussian_processes_matrices():
     assert_allclose(inverse, np.linalg.inv(small), atol=1e-9)
 
 
+def a_junction_trees_messages():
+    nodes, copies = 20, 520  # A clique of 20 binary nodes keeps 4.2 million message entries.
+    unary, pair = rng.random((nodes, 2)) + 0.5, rng.random((2, 2)) + 0.5
+    edges = np.column_stack(np.triu_indices(nodes, 1))
+    cliques = np.arange(copies * nodes).reshape(copies, nodes)
+    many = FactorGraph.pairwise(np.tile(unary, (copies, 1)), np.vstack(cliques[:, edges]), pair)
+    marginals = JunctionTree(many, cliques=cliques.tolist()).marginals()
+    one = JunctionTree(FactorGraph.pairwise(unary, edges, pair)).marginals()
+    assert_allclose(list(marginals.values()), np.tile(list(one.values()), (copies, 1)))
+
+
+def a_viterbi_path():
+    states = 64
+    even = np.full((states, states), 1 / states)
+    model = HMM.from_parameters(even[0], even, 0.9 * np.eye(states) + 0.1 * even)
+    symbols = rng.integers(states, size=SIDE**2 // states)
+    assert_array_equal(model.predict(symbols), symbols)
+
+
 if __name__ == "__main__":
     for check in (
         a_kernel_matrix,
@@ -65,6 +85,8 @@ if __name__ == "__main__":
         a_linear_models_rows,
         a_cover_trees_points,
         a_gaussian_processes_matrices,
+        a_junction_trees_messages,
+        a_viterbi_path,
     ):
         check()
         print(check.__name__, "passes")
