@@ -26,7 +26,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from elefant.core import checks
-from elefant.core.checks import Array, random_generator
+from elefant.core.checks import Array
 from elefant.core.data import Data, as_objects, as_vectors, holds_objects, is_sparse
 from elefant.core.model import Model
 from elefant.core.solver import Status
@@ -40,7 +40,6 @@ __all__ = [
     "RegressorMixin",
     "TransformerMixin",
     "class_weights",
-    "random_generator",
 ]
 
 INPUT_ATTRIBUTES = {"n_features_in_", "feature_names_in_"}

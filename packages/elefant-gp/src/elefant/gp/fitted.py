@@ -9,7 +9,6 @@ import numpy as np
 from elefant.core import Kernel, checks
 from elefant.core.checks import Array
 from elefant.core.data import Data
-from elefant.core.estimator import random_generator
 from elefant.core.shards import ShardedEstimator
 from elefant.gp.posteriors.base import Posterior
 
@@ -39,7 +38,7 @@ class FittedProcess(ShardedEstimator):
     def sample_latent(self, X: object, n_samples: int = 1, random_state: Any = None) -> Array:
         """Draws of f at the rows, along the last axis. Each target or class is drawn by itself."""
         count = checks.integer("n_samples", n_samples, at_least=1)
-        rows, random = self._rows(X), random_generator(random_state)
+        rows, random = self._rows(X), checks.random_generator(random_state)
         draws: Array = self._each(lambda model: model._draws(rows, count, random))
         return np.moveaxis(draws, 0, -1)
 

@@ -12,7 +12,6 @@ from elefant.core import Kernel, Named, Status, checks, registry
 from elefant.core.checks import Array
 from elefant.core.component import name_of, resolve
 from elefant.core.data import Data
-from elefant.core.estimator import random_generator
 from elefant.core.kernel import resolve_kernel
 from elefant.core.memory import require_memory
 from elefant.core.progress import progress, silent
@@ -204,7 +203,7 @@ class GaussianProcess(FittedProcess):
     ) -> tuple[Problem, Search]:
         """The search from a problem, and that problem marked if its points are to move."""
         ranks = targets.ranks
-        random = ranks.first(random_generator(self.random_state))
+        random = ranks.first(checks.random_generator(self.random_state))
         place = placement(self.inducing, problem, random) if inference.sparse else lambda at: at
         if inference.sparse and self.optimize:
             moves = moves_inducing(self.optimize_inducing, self.inducing, problem)

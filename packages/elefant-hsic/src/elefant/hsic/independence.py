@@ -7,7 +7,6 @@ import numpy as np
 
 from elefant.core import BoundKernel, checks
 from elefant.core.checks import Array
-from elefant.core.estimator import random_generator
 from elefant.core.memory import allocate
 from elefant.core.threads import parallel_map, spans
 from elefant.hsic import samples
@@ -65,7 +64,7 @@ def hsic_test(
     identity = np.arange(rows, dtype=np.int32)[None]
     observed = float(statistics(identity)[0])
     batches = spans(count, max(min(2**25 // rows**2, 64), 8 if by_factors else 1))
-    seeds = random_generator(random_state).integers(2**62, size=len(batches))
+    seeds = checks.random_generator(random_state).integers(2**62, size=len(batches))
 
     def exceeding(number: int) -> int:
         orders = np.repeat(identity, batches[number].stop - batches[number].start, axis=0)

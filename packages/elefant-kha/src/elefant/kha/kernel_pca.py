@@ -14,7 +14,6 @@ from elefant.core.estimator import (
     ClassNamePrefixFeaturesOutMixin,
     Estimator,
     TransformerMixin,
-    random_generator,
 )
 from elefant.core.kernel import kernel_for, resolve_kernel
 from elefant.core.memory import cache_budget
@@ -136,7 +135,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             cache_budget(self.cache_size, 4 * rows**2),
         )
         with progress(self.verbose, "KernelPCA") as report:
-            random = random_generator(self.random_state)
+            random = checks.random_generator(self.random_state)
             result = solver.solve(Eigenproblem(bound, count, random, tol, most, cache, report))
         means = result.details.get("row_means")
         means = bound.expand(bound, np.full(rows, 1 / rows)) if means is None else means

@@ -11,7 +11,7 @@ from elefant.core import BoundKernel, Kernel, Result, Status, checks
 from elefant.core.checks import Array
 from elefant.core.component import cached, name_of
 from elefant.core.data import Data, as_dense
-from elefant.core.estimator import Estimator, random_generator
+from elefant.core.estimator import Estimator
 from elefant.core.kernel import kernel_for, kernels_to_try, overflow, resolve_kernel
 from elefant.core.memory import cache_budget
 from elefant.core.problems import KernelQP
@@ -117,7 +117,7 @@ class SupportVectorMachine(Estimator):
             if self.rank is not None:
                 training.reduce_rank(
                     checks.integer("rank", self.rank, at_least=1),
-                    random_generator(self.random_state),
+                    checks.random_generator(self.random_state),
                 )
             yield training
 

@@ -10,7 +10,7 @@ import numpy as np
 from elefant.core import Named, Status, checks
 from elefant.core.checks import Array
 from elefant.core.data import as_dense
-from elefant.core.estimator import Estimator, RegressorMixin, random_generator
+from elefant.core.estimator import Estimator, RegressorMixin
 from elefant.core.kernel import resolve_kernel
 from elefant.core.memory import require_memory
 from elefant.core.progress import progress
@@ -77,7 +77,7 @@ class DeepGPRegressor(RegressorMixin, Estimator):
         width = checks.integer("width", self.width, at_least=1, at_most=200)
         steps = checks.integer("max_iter", self.max_iter, at_least=1)
         self._path_count()
-        random, history = random_generator(self.random_state), []
+        random, history = checks.random_generator(self.random_state), []
         batches = self._batches(len(rows), steps, random)
         self._learn_columns(rows)
         with single_threaded_blas(), progress(self.verbose, type(self).__name__, steps) as report:

@@ -9,7 +9,7 @@ from elefant.core import Kernel, Named, ScaledKernel, checks
 from elefant.core.checks import Array
 from elefant.core.component import cached
 from elefant.core.data import Data
-from elefant.core.estimator import Estimator, RegressorMixin, random_generator
+from elefant.core.estimator import Estimator, RegressorMixin
 from elefant.core.kernel import resolve_kernel
 from elefant.core.progress import progress
 from elefant.core.threads import parallel_map, single_threaded_blas, spans
@@ -60,7 +60,9 @@ class HeteroscedasticGPRegressor(RegressorMixin, Estimator):
         values = self._check_targets(y, rows.shape[0])
         centre, scale = float(values.mean()), float(values.std()) or 1.0
         standard = (values - centre) / checks.number("the deviation of y", scale)
-        chosen = np.sort(random_generator(self.random_state).permutation(len(values))[:SAMPLE_ROWS])
+        chosen = np.sort(
+            checks.random_generator(self.random_state).permutation(len(values))[:SAMPLE_ROWS]
+        )
         *sides, precision = self._start(rows[chosen], standard[chosen])
         with progress(self.verbose, type(self).__name__) as report:
             signal, noise = tune(

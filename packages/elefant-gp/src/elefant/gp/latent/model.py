@@ -14,7 +14,6 @@ from elefant.core.estimator import (
     ClassNamePrefixFeaturesOutMixin,
     Estimator,
     TransformerMixin,
-    random_generator,
 )
 from elefant.core.kernel import resolve_kernel
 from elefant.core.memory import require_memory
@@ -183,7 +182,7 @@ class GPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             raise ValueError(
                 f"kernel={self.kernel!r} must take the latent positions, which are vectors"
             )
-        given, random = self.inducing, random_generator(self.random_state)
+        given, random = self.inducing, checks.random_generator(self.random_state)
         if given is None:
             given = "dense" if len(table) <= DENSE_ROWS else POINTS
         dense = isinstance(given, str) and checks.choice("inducing", given, ["dense"])

@@ -11,7 +11,6 @@ from scipy.special import expit
 from elefant.core import checks
 from elefant.core.checks import Array
 from elefant.core.component import cached
-from elefant.core.estimator import random_generator
 from elefant.gp.likelihoods.binary import Logit, by_latent
 from elefant.gp.likelihoods.piecewise_table import LEFT_PIECES
 from elefant.gp.likelihoods.quadrature import Rule, integrate
@@ -92,7 +91,7 @@ class MonteCarloLogit(Logit):
     @cached
     def _draws(self) -> Rule:
         pairs = (checks.integer("samples", self.samples, at_least=2, at_most=100_000) + 1) // 2
-        half = random_generator(self.random_state).standard_normal((DRAW_SETS, pairs))
+        half = checks.random_generator(self.random_state).standard_normal((DRAW_SETS, pairs))
         return Rule(np.hstack([half, -half]), np.full(2 * pairs, 0.5 / pairs))
 
 
