@@ -28,10 +28,13 @@ void simplex_qp(const double *hessian, const int64_t stride, const int64_t count
                 int64_t *members, double *workspace) {
     /* A shift of every entry is constant on the simplex, and removes one null direction. */
     double shift = INFINITY;
+    double typical = 0;
     for (int64_t at = 0; at < count; at++) {
         shift = hessian[at * stride + at] > 0 ? fmin(shift, hessian[at * stride + at]) : shift;
+        typical += x[at] * hessian[at * stride + at];
     }
-    shift = isfinite(shift) ? shift : tolerance + 1e-100;
+    /* A plane that is flat but for rounding would make the shift too small to count. */
+    shift = isfinite(shift) ? fmax(shift, 1e-6 * typical) : tolerance + 1e-100;
     Support support = {hessian, stride, shift, members, 0, workspace + 2 * count};
     for (int64_t at = 0; at < count; at++) {
         if (x[at] > 0) {

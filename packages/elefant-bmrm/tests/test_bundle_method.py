@@ -140,3 +140,14 @@ def test_a_small_bundle_still_converges(cancer):
     assert model.objective_ == pytest.approx(
         model.set_params(solver="auto").fit(*cancer).objective_, 1e-3
     )
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+def test_a_plane_that_is_flat_but_for_rounding_does_not_stall_the_search(loss):
+    # With balanced classes, the first plane is flat along the intercept, which L1 leaves free.
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        X = 0.1 * rng.normal(size=(150, 1))
+        score = X[:, 0] + 0.1 * rng.normal(size=150)
+        model = bmrm.LinearClassifier(loss, 0.01, penalty="l1", solver="bmrm")
+        assert model.fit(X, score > np.median(score)).status_ == "optimal"

@@ -124,7 +124,8 @@ class Bundle:
         workspace = (np.empty(count, np.int64), np.empty(count * (count + 3)))
         problem = (self._gram, len(self._gram), count, mixture, gradient)
         native.call("simplex_qp", *problem, tolerance, 20 + count, *workspace)
-        return mixture
+        # Planes that nearly coincide can let rounding throw a step off the simplex.
+        return mixture if mixture.sum() > 0 else self._mixture[:count]
 
     def _best_step(self, force: Array, tilt: Array, rise: float, softness: Array) -> float:
         """The step in [0, 1] at which the dual stops rising, by false position."""
