@@ -1,6 +1,7 @@
 """Stochastic variational inference: natural-gradient steps on minibatches of the rows."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,17 +56,19 @@ class Stream(Component):
 
     def belief(self, basis: Basis, rows: float) -> Belief:
         """The belief that so many rows would give."""
-        try:
+        with suppress(NotPositiveDefiniteError):
             return Belief(basis, self.pull.scaled(rows))
-        except NotPositiveDefiniteError:
-            if not np.isfinite(self.precision).all():
-                raise
-        # Outliers bend a heavy-tailed likelihood upwards; their part is dropped.
-        values, vectors = np.linalg.eigh(self.precision)
-        kept = vectors * (values > 0)[:, None]
-        self.precision = (kept * values[:, None]) @ kept.mT
-        self.shift = np.einsum("cik,cjk,cj->ci", kept, kept, self.shift, optimize=True)
-        return Belief(basis, self.pull.scaled(rows))
+        if np.isfinite(self.precision).all():
+            # Outliers bend a heavy-tailed likelihood upwards; their part is dropped.
+            values, vectors = np.linalg.eigh(self.precision)
+            kept = vectors * (values > 0)[:, None]
+            self.precision = (kept * values[:, None]) @ kept.mT
+            self.shift = np.einsum("cik,cjk,cj->ci", kept, kept, self.shift, optimize=True)
+            with suppress(NotPositiveDefiniteError):
+                return Belief(basis, self.pull.scaled(rows))
+        raise NotPositiveDefiniteError(
+            f"the values of {basis.bound.kernel!r} are too large beside the noise; scale X"
+        )
 
     def step(
         self,
